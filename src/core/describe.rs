@@ -1,0 +1,79 @@
+//! A session in words: its title and its detail.
+
+use super::{Agent, DialogKind, Life, Outcome, Phase, Session, State, Task, TaskKind, text};
+
+impl Agent {
+    pub fn name(self) -> &'static str {
+        match self {
+            Agent::Claude => "claude",
+            Agent::Codex => "codex",
+            Agent::Hermes => "hermes",
+            Agent::Cursor => "cursor",
+            Agent::Other => "other",
+        }
+    }
+}
+
+impl Session {
+    pub fn title(&self) -> String {
+        let folder = || Some(text::line(&self.cwd.as_ref()?.file_name()?.to_string_lossy()));
+        let id = || Some(text::line(self.id.as_ref()?).chars().take(8).collect());
+        let named = self.name.clone().or_else(|| self.first_request.clone());
+        named.or_else(folder).or_else(id).unwrap_or_default()
+    }
+
+    /// What it waits for, or how it ended.
+    pub fn detail(&self) -> String {
+        let parts = match self.state() {
+            _ if self.life == Life::Suspended => vec!["suspended".into()],
+            Some(State::NeedsYou) if self.has_failed() => vec![self.turn.message.clone()],
+            Some(State::NeedsYou) => vec![self.waits_for("approve: ")],
+            Some(State::Working) if self.compacting => vec!["compacting".into()],
+            Some(State::Working) if self.phase != Phase::Turn => {
+                vec![labelled("background", self.jobs())]
+            }
+            Some(State::Working | State::Idle) if self.agent == Agent::Other => {
+                vec![text::line(&self.turn.message)]
+            }
+            Some(State::Working) | None => vec![],
+            Some(state) => {
+                let services = self.tasks.iter().filter(|task| task.service);
+                let done = state == State::Done;
+                vec![
+                    text::first_sentence(if done { &self.turn.message } else { "" }),
+                    labelled("running", join(services.map(|task| task.what.clone()))),
+                    labelled("scheduled", join(self.schedules.iter().cloned())),
+                ]
+            }
+        };
+        parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join(" · ")
+    }
+
+    pub fn has_failed(&self) -> bool {
+        self.dialogs.is_empty() && self.turn.outcome == Some(Outcome::Failed)
+    }
+
+    /// Every open dialog, since nothing says which of several was answered.
+    pub(super) fn waits_for(&self, approve: &str) -> String {
+        let named = self.dialogs.iter().map(|dialog| match dialog.kind {
+            DialogKind::Permission => format!("{approve}{}", dialog.subject),
+            _ => dialog.subject.clone(),
+        });
+        Some(join(named)).filter(|all| !all.is_empty()).unwrap_or_else(|| "a dialog is open".into())
+    }
+
+    pub(super) fn jobs(&self) -> String {
+        let team_works = self.team_works();
+        let awaited =
+            |task: &&Task| task.is_job() || (task.kind == TaskKind::Teammate && team_works);
+        join(self.tasks.iter().filter(awaited).map(|task| task.what.clone()))
+    }
+}
+
+fn join(parts: impl Iterator<Item = String>) -> String {
+    parts.collect::<Vec<_>>().join("; ")
+}
+
+fn labelled(label: &str, text: String) -> String {
+    if text.is_empty() { text } else { format!("{label}: {text}") }
+}
