@@ -1,0 +1,104 @@
+//! The files in which Claude Code keeps its own status, one for each process.
+//!
+//! They are undocumented. An entry that is not understood is no witness, and the hooks decide.
+
+use std::fs::File;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use crate::agent::json::Object;
+use crate::core::{Process, Status, Time, Witness, text};
+use crate::sys::{self, files, process};
+
+const MOST_BYTES: u64 = 1 << 20;
+const WRITE_TAKES: Duration = Duration::from_millis(500);
+
+#[derive(Clone, Debug, Default)]
+pub struct Entry {
+    pub session_id: Option<String>,
+    pub cwd: Option<PathBuf>,
+    pub name: Option<String>,
+    pub witness: Option<Witness>,
+    pub job: Option<String>,
+    pub parked_job: Option<String>,
+    pub updated: Time,
+    pub background: bool,
+    /// Started ahead of need. It is no session of the user's.
+    pub spare: bool,
+    proc_start: Option<String>,
+    started: Option<Time>,
+}
+
+#[derive(Debug, PartialEq)]
+pub enum Unread {
+    Missing,
+    /// Caught in the middle of a write. If it is no better by this time, it is damaged.
+    Torn(Time),
+    Damaged,
+}
+
+pub fn folder() -> PathBuf {
+    super::home().join("sessions")
+}
+
+pub fn pid_of(file_name: &str) -> Option<u32> {
+    file_name.strip_suffix(".json")?.parse().ok()
+}
+
+pub fn pids(folder: &Path) -> impl Iterator<Item = u32> + use<> {
+    files::names(folder).into_iter().filter_map(|name| pid_of(&name))
+}
+
+pub fn read(folder: &Path, process: Process) -> Result<Entry, Unread> {
+    let file =
+        File::open(folder.join(format!("{}.json", process.pid))).map_err(|_| Unread::Missing)?;
+    let written = || file.metadata().and_then(|file| file.modified()).map_or(Time(0), Time::from);
+    let bytes = files::read_start(&file, MOST_BYTES).map_err(|_| Unread::Damaged)?;
+    match Entry::parse(&String::from_utf8_lossy(&bytes), written) {
+        // After SIGKILL the file stays, and the pid may be another process's by now.
+        Some(entry)
+            if process::was_started_at(process, entry.proc_start.as_deref(), entry.started) =>
+        {
+            Ok(entry)
+        }
+        Some(_) => Err(Unread::Missing),
+        None if sys::now() < written() + WRITE_TAKES => Err(Unread::Torn(written() + WRITE_TAKES)),
+        None => Err(Unread::Damaged),
+    }
+}
+
+impl Entry {
+    /// `written` stands in for the entry's own times.
+    pub fn parse(json: &str, written: impl FnOnce() -> Time) -> Option<Entry> {
+        let entry = Object::parse(json).ok()?;
+        let time = |key| entry.get::<f64>(key).map(|milliseconds| Time(milliseconds as u64));
+        let updated = time("updatedAt").or_else(|| time("statusUpdatedAt")).unwrap_or_else(written);
+        let status = entry.text("status").and_then(|status| match status.as_str() {
+            "busy" => Some(Status::Busy),
+            "waiting" if entry.is("waitingFor", "dialog open") => Some(Status::Menu),
+            "waiting" => Some(Status::Waiting),
+            "shell" => Some(Status::Shell),
+            "idle" => Some(Status::Idle),
+            _ => None,
+        });
+        Some(Entry {
+            session_id: entry.text("sessionId"),
+            cwd: entry.text("cwd").map(PathBuf::from),
+            name: entry
+                .text("name")
+                .filter(|_| !entry.is("nameSource", "derived"))
+                .map(|name| text::line(&name)),
+            witness: status.map(|status| Witness {
+                status,
+                since: time("statusUpdatedAt").unwrap_or(updated),
+            }),
+            job: entry.text("jobId"),
+            parked_job: entry.text("parkedJobId"),
+            updated,
+            background: entry.is("kind", "bg"),
+            spare: entry.flag("spare"),
+            proc_start: entry.raw("procStart").map(|start| start.trim_matches('"').into()),
+            started: time("startedAt"),
+        })
+    }
+}

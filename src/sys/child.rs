@@ -1,0 +1,134 @@
+//! The one way to run another program: with a deadline, and with none of our pipes.
+
+use std::fmt;
+use std::io::{self, Read, Seek, Write};
+use std::os::fd::AsFd;
+use std::process::{Command, Stdio};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, bail};
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+
+use crate::core::text;
+
+const MOST_OUTPUT: usize = 16 << 20;
+
+#[derive(Debug)]
+pub struct TimedOut;
+
+impl fmt::Display for TimedOut {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        out.write_str("no answer in time")
+    }
+}
+
+impl std::error::Error for TimedOut {}
+
+pub fn within(time: Duration) -> Instant {
+    Instant::now() + time
+}
+
+/// Waits until one of `sources` can be read. `false` means that the deadline came first.
+pub fn readable(sources: &mut [PollFd], deadline: Instant) -> bool {
+    loop {
+        let left = Timespec::try_from(deadline.saturating_duration_since(Instant::now())).ok();
+        match poll(sources, left.as_ref()) {
+            Err(rustix::io::Errno::INTR) => {}
+            ready => return ready.is_ok_and(|ready| ready > 0),
+        }
+    }
+}
+
+/// Reads until the end, or past `limit`. `false` means that the deadline came first.
+pub fn read_until(source: impl AsFd, bytes: &mut Vec<u8>, limit: usize, deadline: Instant) -> bool {
+    while bytes.len() <= limit {
+        if Instant::now() > deadline
+            || !readable(&mut [PollFd::new(&source, PollFlags::IN)], deadline)
+        {
+            return false;
+        }
+        bytes.reserve(16 * 1024);
+        if !rustix::io::read(&source, rustix::buffer::spare_capacity(bytes)).is_ok_and(|n| n > 0) {
+            break;
+        }
+    }
+    true
+}
+
+/// Runs `command` to its end and returns its stdout. A failure names its stderr.
+pub fn run(command: &mut Command, input: Option<&[u8]>, deadline: Instant) -> Result<String> {
+    // A file, so that a child which never reads cannot block us.
+    let stdin = input.map_or(Ok(Stdio::null()), |input| {
+        let mut file = tempfile::tempfile()?;
+        file.write_all(input)?;
+        file.rewind()?;
+        io::Result::Ok(file.into())
+    })?;
+    let program = command.get_program().to_string_lossy().into_owned();
+    let spawned = command.stdin(stdin).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn();
+    let mut child = spawned.with_context(|| format!("cannot run {program}"))?;
+    let (mut stdout, mut stderr) =
+        (child.stdout.take().context("no stdout")?, child.stderr.take().context("no stderr")?);
+    let (mut out, mut err) = (Vec::new(), Vec::new());
+    // The exit is what counts, not the end of the pipes: a grandchild may keep those open.
+    let exit = super::process::exit_signal(child.id());
+    let mut open = [true, true];
+    let status = loop {
+        let status = child.try_wait()?;
+        let pipes =
+            [stdout.as_fd(), stderr.as_fd()].into_iter().zip(open).filter(|(_, open)| *open);
+        let sources = pipes.map(|(pipe, _)| pipe).chain(exit.as_ref().map(AsFd::as_fd));
+        let mut sources: Vec<_> =
+            sources.map(|fd| PollFd::from_borrowed_fd(fd, PollFlags::IN)).collect();
+        if status.is_none() {
+            let soon = within(Duration::from_millis(2)).min(deadline);
+            readable(&mut sources, if exit.is_some() { deadline } else { soon });
+        }
+        open = [open[0] && drain(&mut stdout, &mut out), open[1] && drain(&mut stderr, &mut err)];
+        if let Some(status) = status {
+            break status;
+        }
+        if Instant::now() >= deadline && child.try_wait()?.is_none() {
+            child.kill()?;
+            child.wait()?;
+            return Err(TimedOut).context(program);
+        }
+    };
+    if !status.success() {
+        let said = text::line(&String::from_utf8_lossy(&err));
+        bail!("{}", if said.is_empty() { format!("{program}: {status}") } else { said });
+    }
+    Ok(String::from_utf8_lossy(&out).into_owned())
+}
+
+/// Takes what is there to read now. `false` means that no more will come.
+fn drain(pipe: &mut (impl Read + AsFd), into: &mut Vec<u8>) -> bool {
+    let mut chunk = [0; 16 * 1024];
+    while into.len() < MOST_OUTPUT {
+        if !readable(&mut [PollFd::new(pipe, PollFlags::IN)], Instant::now()) {
+            return true;
+        }
+        match pipe.read(&mut chunk) {
+            Ok(size @ 1..) => into.extend_from_slice(&chunk[..size]),
+            _ => break,
+        }
+    }
+    false
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn shell(script: &str, seconds: f32) -> Result<String> {
+        let deadline = within(Duration::from_secs_f32(seconds));
+        run(Command::new("sh").args(["-c", script]), Some(b"in"), deadline)
+    }
+
+    #[test]
+    fn a_child_gives_its_output_its_error_or_a_timeout() {
+        assert_eq!(shell("cat; head -c 200000 /dev/zero >&2", 20.0).unwrap(), "in");
+        assert_eq!(shell("echo broken >&2; exit 1", 20.0).unwrap_err().to_string(), "broken");
+        assert!(shell("exec sleep 60", 0.05).unwrap_err().is::<TimedOut>());
+    }
+}

@@ -1,0 +1,138 @@
+//! Private files, small JSON files and locks.
+
+use std::fs::{self, DirBuilder, File, OpenOptions};
+use std::io::{self, Read, Write};
+use std::os::unix::fs::{DirBuilderExt, FileExt, OpenOptionsExt};
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result};
+use serde::{Serialize, de::DeserializeOwned};
+
+pub fn make_private_dir(path: &Path) -> io::Result<()> {
+    DirBuilder::new().recursive(true).mode(0o700).create(path)
+}
+
+/// Opens for reading and writing, and makes the file and its folder if need be.
+pub fn open_private(path: &Path) -> io::Result<File> {
+    let open = || {
+        OpenOptions::new()
+            .read(true)
+            .write(true)
+            .create(true)
+            .truncate(false)
+            .mode(0o600)
+            .open(path)
+    };
+    open().or_else(|_| {
+        make_private_dir(path.parent().unwrap_or(path))?;
+        open()
+    })
+}
+
+/// Takes the file's lock, which lasts until the file is closed.
+pub fn lock(file: &File, deadline: Instant) -> io::Result<()> {
+    loop {
+        match file.try_lock() {
+            Err(fs::TryLockError::WouldBlock) if Instant::now() < deadline => {
+                std::thread::sleep(Duration::from_millis(1));
+            }
+            result => return result.map_err(io::Error::from),
+        }
+    }
+}
+
+/// Keeps others who ask for the same name waiting, until the result is dropped.
+pub fn turn(name: &str) -> Result<File> {
+    let path = super::dirs::state().join(format!("{name}.lock"));
+    let file = open_private(&path).and_then(|file| {
+        lock(&file, Instant::now() + Duration::from_secs(5))?;
+        Ok(file)
+    });
+    file.with_context(|| format!("cannot lock {}", path.display()))
+}
+
+/// The first `limit` bytes.
+pub fn read_start(file: &File, limit: u64) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::with_capacity(2048);
+    file.take(limit).read_to_end(&mut bytes)?;
+    Ok(bytes)
+}
+
+/// The last `limit` bytes, and whether they are the whole file.
+pub fn read_end(path: &Path, limit: u64) -> io::Result<(String, bool)> {
+    // Opening anything else could block.
+    let size =
+        fs::metadata(path).ok().filter(|file| file.is_file()).ok_or(io::ErrorKind::NotFound)?.len();
+    let mut bytes = vec![0; size.min(limit) as usize];
+    File::open(path)?.read_exact_at(&mut bytes, size.saturating_sub(limit))?;
+    Ok((String::from_utf8_lossy(&bytes).into_owned(), size <= limit))
+}
+
+/// A file of the user's. `None` if it is missing.
+pub fn read_text(path: &Path) -> Result<Option<String>> {
+    let text = match fs::metadata(path) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
+        Ok(file) if file.len() > 16 << 20 => Err(io::Error::other("it is larger than 16 MB")),
+        _ => fs::read_to_string(path),
+    };
+    text.map(Some).with_context(|| format!("cannot read {}", super::dirs::short(path)))
+}
+
+/// The names in a folder. A missing folder has none.
+pub fn names(folder: &Path) -> Vec<String> {
+    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
+    entries
+        .filter_map(|entry| entry.file_name().into_string().ok())
+        .filter(|name| !name.starts_with('.'))
+        .collect()
+}
+
+/// Replaces a file in one step. A link stays a link, the mode stays, and a new file is private.
+pub fn replace(path: &Path, content: &[u8]) -> Result<()> {
+    let write = || -> io::Result<()> {
+        let target = fs::canonicalize(path)
+            .or_else(|_| fs::read_link(path).map(|link| path.with_file_name("").join(link)))
+            .unwrap_or_else(|_| path.into());
+        let folder = target.parent().unwrap_or(&target);
+        make_private_dir(folder)?;
+        let mut file = tempfile::NamedTempFile::new_in(folder)?;
+        file.write_all(content)?;
+        if let Ok(old) = fs::metadata(&target) {
+            file.as_file().set_permissions(old.permissions())?;
+            file.as_file().sync_data()?;
+        }
+        file.persist(&target)?;
+        Ok(())
+    };
+    write().with_context(|| format!("cannot write {}", path.display()))
+}
+
+/// Disposable state: a missing or damaged file counts as none.
+pub fn load<T: DeserializeOwned>(path: &Path) -> Option<T> {
+    serde_json::from_slice(&fs::read(path).ok()?).ok()
+}
+
+pub fn save(path: &Path, value: &impl Serialize) -> Result<()> {
+    replace(path, &serde_json::to_vec(value)?)
+}
+
+/// Changes a file of disposable state that several threads or processes share.
+pub fn update<T, R>(name: &str, change: impl FnOnce(&mut T) -> R) -> Result<R>
+where
+    T: Serialize + DeserializeOwned + Default + Clone + PartialEq,
+{
+    let (_turn, path) = (turn(name)?, super::dirs::state().join(format!("{name}.json")));
+    let before: T = load(&path).unwrap_or_default();
+    let mut value = before.clone();
+    let result = change(&mut value);
+    if value != before {
+        save(&path, &value)?;
+    }
+    Ok(result)
+}
+
+/// Reads a file that [`update`] keeps.
+pub fn current<T: DeserializeOwned + Default>(name: &str) -> T {
+    load(&super::dirs::state().join(format!("{name}.json"))).unwrap_or_default()
+}

@@ -1,0 +1,101 @@
+//! Processes on Linux, from `/proc`.
+
+use std::fs::{self, File};
+use std::io::Read;
+use std::os::fd::OwnedFd;
+use std::path::{Path, PathBuf};
+
+use rustix::process::{Pid, PidfdFlags, pidfd_open};
+
+use super::files;
+use super::process::Info;
+use crate::core::{Life, Process, Time};
+
+pub fn host() -> String {
+    rustix::system::uname().nodename().to_string_lossy().replace('/', "_")
+}
+
+pub fn is_wsl() -> bool {
+    super::var("WSL_DISTRO_NAME").is_some()
+        || rustix::system::uname().release().to_string_lossy().to_lowercase().contains("microsoft")
+}
+
+/// Hands over the fields of `stat` from the third on. The second, the name, can hold anything.
+fn stat<T>(pid: u32, pick: impl FnOnce(std::str::Split<char>) -> Option<T>) -> Option<T> {
+    let mut bytes = [0; 1024];
+    let size = File::open(format!("/proc/{pid}/stat")).ok()?.read(&mut bytes).ok()?;
+    let name_end = bytes[..size].iter().rposition(|&byte| byte == b')')?;
+    pick(str::from_utf8(bytes.get(name_end + 2..size)?).ok()?.split(' '))
+}
+
+pub fn info(pid: u32) -> Option<Info> {
+    stat(pid, |mut fields| {
+        let life = match fields.next()? {
+            "T" => Life::Suspended,
+            "Z" | "X" => Life::Gone,
+            _ => Life::Running,
+        };
+        let parent = fields.next()?.parse().ok()?;
+        Some(Info { process: Process { pid, start: fields.nth(17)?.parse().ok()? }, parent, life })
+    })
+}
+
+pub fn group(pid: u32) -> Option<u32> {
+    stat(pid, |mut fields| fields.nth(2)?.parse().ok())
+}
+
+pub fn terminal(pid: u32) -> Option<PathBuf> {
+    fs::read_link(format!("/proc/{pid}/fd/1")).ok().filter(|path| path.starts_with("/dev/pts"))
+}
+
+/// The process group that has the keyboard of this process's terminal.
+pub fn foreground(pid: u32) -> Option<u32> {
+    stat(pid, |mut fields| fields.nth(5)?.parse().ok())
+}
+
+/// Whether a registry entry with this `procStart` and `startedAt` is of this very process.
+pub fn was_started_at(process: Process, proc_start: Option<&str>, _: Option<Time>) -> bool {
+    proc_start.and_then(|start| start.parse().ok()).is_none_or(|start: u64| start == process.start)
+}
+
+fn words(pid: u32, file: &str) -> Vec<String> {
+    let bytes = fs::read(format!("/proc/{pid}/{file}")).unwrap_or_default();
+    String::from_utf8_lossy(&bytes).split_terminator('\0').map(String::from).collect()
+}
+
+pub fn arguments(pid: u32) -> Vec<String> {
+    words(pid, "cmdline")
+}
+
+/// As it was when the process started.
+pub fn variable(pid: u32, name: &str) -> Option<String> {
+    let value = |pair: &String| Some(pair.strip_prefix(name)?.strip_prefix('=')?.to_owned());
+    words(pid, "environ").iter().find_map(value).filter(|value| !value.is_empty())
+}
+
+pub fn cwd(pid: u32) -> Option<PathBuf> {
+    fs::read_link(format!("/proc/{pid}/cwd")).ok()
+}
+
+/// Its program, if that has this name. The path runs it even after an upgrade has deleted it.
+pub fn executable(pid: u32, name: &str) -> Option<PathBuf> {
+    let link = PathBuf::from(format!("/proc/{pid}/exe"));
+    fs::read_link(&link).ok()?.file_name()?.to_str()?.starts_with(name).then_some(link)
+}
+
+pub fn children(pid: u32) -> Vec<u32> {
+    let threads = PathBuf::from(format!("/proc/{pid}/task"));
+    let lists =
+        files::names(&threads).into_iter().map(|thread| threads.join(thread).join("children"));
+    let text: String = lists.filter_map(|list| fs::read_to_string(list).ok()).collect();
+    text.split(' ').filter_map(|pid| pid.parse().ok()).collect()
+}
+
+pub fn pids() -> Vec<u32> {
+    files::names(Path::new("/proc")).iter().filter_map(|name| name.parse().ok()).collect()
+}
+
+/// Becomes readable when the process ends.
+pub fn exit_signal(pid: u32) -> Option<OwnedFd> {
+    pidfd_open(Pid::from_raw(pid.try_into().ok()?)?, PidfdFlags::empty()).ok()
+}

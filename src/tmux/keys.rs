@@ -1,0 +1,93 @@
+//! The keys for `jump` and `pick`, and clicks on the bar.
+
+use std::collections::BTreeMap;
+
+use anyhow::Result;
+use tmux_interface::TmuxCommand;
+
+use super::options::{Options, PREFIX};
+use super::{Server, Version, command, literal};
+use crate::sys::launcher;
+
+const CLICK: &str = "MouseDown1Status";
+const IS_OUR_RANGE: &str = "#{m:cs%*,#{mouse_status_range}}";
+const GO_TO_RANGE: &str = "run-shell -C \"switch-client -t '#{s/^cs//:mouse_status_range}'\"";
+
+/// Adds the commands that make the bindings agree with `options`, or that remove them.
+/// `restore` has the keys that we bound, and what a click did before.
+pub fn bind(
+    server: &Server,
+    version: Version,
+    options: Option<&Options>,
+    restore: &mut BTreeMap<String, String>,
+    commands: &mut Vec<TmuxCommand<'static>>,
+) -> Result<Vec<String>> {
+    let mut notes = Vec::new();
+    for name in ["jump", "pick"] {
+        let option = format!("{name}-key");
+        let is_ours = |bound: &str| bound.contains(&format!(" {name} --client "));
+        let wanted = options.map(|options| options.get(&option)).filter(|key| *key != "off");
+        if let Some(old) = restore.remove(&option).filter(|old| Some(old.as_str()) != wanted)
+            && binding(server, version, "prefix", &old)?.is_some_and(|bound| is_ours(&bound))
+        {
+            commands.push(command("unbind-key", &["-T", "prefix", "--", &old]));
+        }
+        let Some(key) = wanted else { continue };
+        match binding(server, version, "prefix", key) {
+            Ok(bound) if bound.as_deref().is_none_or(is_ours) => {
+                let line = format!(
+                    "{} {name} --client '#{{client_name}}' || true",
+                    literal(&launcher::quoted())
+                );
+                commands.push(command(
+                    "bind-key",
+                    &["-T", "prefix", "--", key, "run-shell", "-b", &line],
+                ));
+                restore.insert(option, key.into());
+            }
+            Ok(_) => notes.push(format!(
+                "prefix {key} is taken, so {name} has no key; choose one with {PREFIX}{option}"
+            )),
+            Err(error) => notes.push(format!("{PREFIX}{option}: {error}")),
+        }
+    }
+    if version >= Version(3, 4) {
+        let bound = binding(server, version, "root", CLICK)?.unwrap_or_default();
+        let (ours, wanted) =
+            (bound.contains("m:cs%*"), options.is_some_and(|options| options.is_on("click")));
+        if wanted && !ours {
+            let before = bound.replace(" \\; ", " ; ");
+            commands.push(command(
+                "bind-key",
+                &["-n", CLICK, "if-shell", "-F", IS_OUR_RANGE, GO_TO_RANGE, &before],
+            ));
+            restore.insert(CLICK.into(), before);
+        } else if !wanted && let Some(before) = restore.remove(CLICK).filter(|_| ours) {
+            commands.push(match before.as_str() {
+                "" => command("unbind-key", &["-n", CLICK]),
+                before => command("bind-key", &["-n", CLICK, before]),
+            });
+        }
+    }
+    Ok(notes)
+}
+
+/// The commands that a key runs, as tmux prints them.
+fn binding(server: &Server, version: Version, table: &str, key: &str) -> Result<Option<String>> {
+    match server.run([command("list-keys", &["-T", table, "--", key])]) {
+        Ok(line) => {
+            let line = version.unescape(line.trim());
+            let after_table = line.split_once(table).map(|(_, rest)| rest.trim_start());
+            Ok(after_table
+                .and_then(|rest| rest.split_once(' '))
+                .map(|(_, bound)| bound.trim_start().into()))
+        }
+        Err(error)
+            if error.to_string().starts_with("unknown key")
+                || error.to_string().starts_with("table ") =>
+        {
+            Ok(None)
+        }
+        Err(error) => Err(error),
+    }
+}
