@@ -1,0 +1,165 @@
+//! Takes each reply to its session, at most once, and tells the sender what came of it.
+
+use std::process::Command;
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail, ensure};
+
+use super::ledger::{self, Reply, Sender, Stage};
+use super::typing;
+use crate::board::Board;
+use crate::channel::http::Retry;
+use crate::channel::ntfy::Ntfy;
+use crate::channel::telegram::Telegram;
+use crate::config::Pairings;
+use crate::core::{Agent, Answer, Life, Session, State, Status, text};
+use crate::modes::Modes;
+use crate::store;
+use crate::sys::{self, child, log, process};
+use crate::track::Place;
+use crate::wake::Changes;
+
+/// Without its daemon, Codex looks at its queue every ten seconds.
+const CONFIRMATION: Duration = Duration::from_secs(15);
+/// A receipt that cannot be sent for this long is dropped.
+const RECEIPT_KEPT: Duration = Duration::from_secs(3600);
+
+pub fn run() {
+    let has_work =
+        || Modes::load().is_away() || ledger::current().replies.iter().any(is_ours_to_finish);
+    let Some(changes) = has_work().then(Changes::follow).and_then(log::failure) else { return };
+    while has_work() {
+        let replies = ledger::current().replies;
+        let mut busy = Vec::new();
+        for reply in &replies {
+            // A session takes one reply at a time, in order.
+            if !busy.contains(&&reply.to) && log::failure(advance(reply.clone())) != Some(true) {
+                busy.push(&reply.to);
+            }
+        }
+        changes.wait(if replies.is_empty() { Changes::LONGEST } else { Duration::from_secs(1) });
+        // Each round looks at every server, so a stream of changes must not set the pace.
+        std::thread::sleep(Duration::from_millis(20));
+    }
+}
+
+/// `reply` takes its own receipt.
+fn is_ours_to_finish(reply: &Reply) -> bool {
+    reply.from != Sender::Command || !matches!(reply.stage, Stage::Over(..))
+}
+
+pub fn tell(sender: Sender, words: &str) -> Result<()> {
+    let pairings = Pairings::load()?;
+    match (sender, pairings.telegram, pairings.ntfy) {
+        (Sender::Telegram(message), Some(bot), _) => Telegram(bot).say(words, Some(message)),
+        (Sender::Ntfy, _, Some(topic)) => Ntfy(topic).say(words),
+        _ => Ok(()),
+    }
+}
+
+/// Returns whether the reply is over.
+fn advance(mut reply: Reply) -> Result<bool> {
+    if !matches!(reply.stage, Stage::Over(..)) {
+        let stage = next_stage(&reply)
+            .unwrap_or_else(|why| Stage::Over(Err(format!("{why:#}")), sys::now()));
+        if stage != reply.stage {
+            reply.stage = stage;
+            save(&reply)?;
+            if reply.stage == Stage::Waiting {
+                tell(reply.from, &reply.receipt().unwrap_or_default())?;
+            }
+        }
+    }
+    let Stage::Over(_, at) = reply.stage else { return Ok(false) };
+    let told = tell(reply.from, &reply.receipt().unwrap_or_default());
+    let again =
+        reply.from == Sender::Command || told.as_ref().is_err_and(|error| error.is::<Retry>());
+    if !again || sys::now().since(at) > RECEIPT_KEPT {
+        ledger::forget(&reply.id)?;
+    }
+    Ok(true)
+}
+
+/// Fails if the sender has taken the reply back.
+fn save(reply: &Reply) -> Result<()> {
+    let saved = ledger::change(|ledger| {
+        ledger
+            .replies
+            .iter_mut()
+            .find(|known| known.id == reply.id)
+            .map(|known| *known = reply.clone())
+    });
+    saved?.context("the reply was taken back")
+}
+
+fn next_stage(reply: &Reply) -> Result<Stage> {
+    let (board, now) = (Board::load(), sys::now());
+    let session = board.session(&reply.to.key).filter(|session| session.state().is_some());
+    let session = session.context("the agent has exited")?;
+    ensure!(
+        session.id == reply.to.session_id,
+        "that conversation has ended, and another has taken its place"
+    );
+    if let Stage::Handed(at) = reply.stage {
+        let start = |words: &str| {
+            text::line(words).chars().filter(|c| !c.is_whitespace()).collect::<String>()
+        };
+        let ours: String = start(&reply.text).chars().take(24).collect();
+        if session.turn.prompted >= at && start(&session.turn.prompt).contains(&ours) {
+            return Ok(Stage::Over(Ok(()), now));
+        }
+        ensure!(
+            now.since(at) < CONFIRMATION,
+            "it was handed over, but the agent has not taken it up; look before you send it again"
+        );
+        return Ok(reply.stage.clone());
+    }
+    ensure!(Modes::load().is_away(), "away mode is off");
+    ensure!(session.life == Life::Running, "the agent is suspended");
+    let has_dialog = session.state() == Some(State::NeedsYou) && !session.has_failed();
+    ensure!(
+        !has_dialog || reply.stage == Stage::Waiting,
+        "a dialog is open, and has to be answered first"
+    );
+    let only_a_job_runs = session.witness.is_some_and(|witness| witness.status == Status::Shell)
+        && reply.to.key.record.place().is_some();
+    if has_dialog || (session.state() == Some(State::Working) && !only_a_job_runs) {
+        return Ok(Stage::Waiting);
+    }
+    // The turn's last frame may not be drawn yet.
+    std::thread::sleep(Duration::from_millis(300).saturating_sub(now.since(session.shown.since)));
+    let handed = Reply { stage: Stage::Handed(now), ..reply.clone() };
+    save(&handed)?;
+    hand_over(reply, session, &board)?;
+    Ok(handed.stage)
+}
+
+fn hand_over(reply: &Reply, session: &Session, board: &Board) -> Result<()> {
+    let key = &reply.to.key;
+    if session.stop_hold.is_some() {
+        let answer = Answer::Text(reply.text.clone());
+        let given = store::change(key, |session| {
+            session.stop_hold.as_mut().map(|hold| hold.answer = Some(answer))
+        })?;
+        return given.flatten().context("its hook has stopped waiting");
+    }
+    let agent = session.process.context("no agent process is known for it")?;
+    if session.agent == Agent::Codex {
+        let mut codex =
+            Command::new(process::executable(agent.pid, "codex").unwrap_or("codex".into()));
+        codex.args([
+            "queue",
+            "--thread",
+            session.id.as_deref().unwrap_or_default(),
+            &format!("--message={}", reply.text),
+        ]);
+        codex.envs(process::variable(agent.pid, "CODEX_HOME").map(|home| ("CODEX_HOME", home)));
+        return child::run(&mut codex, None, child::within(Duration::from_secs(10)))
+            .map(drop)
+            .context("codex queue failed");
+    }
+    match Place::of(&key.record).filter(|_| !board.records[&key.record].closed) {
+        Some(place) => typing::submit(&place, agent, &reply.text),
+        None => bail!("it has no pane, and its turn ended before away mode began"),
+    }
+}

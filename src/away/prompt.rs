@@ -1,0 +1,128 @@
+//! Reads an agent's prompt off its screen: a box between two rules, whose first line has a marker.
+
+use std::sync::LazyLock;
+
+use regex_lite::Regex;
+
+/// Claude Code and Hermes, then Cursor. In `!` mode the marker is another.
+const MARKERS: [char; 2] = ['❯', '→'];
+
+#[derive(Clone, Copy, Default)]
+struct Pen {
+    dim: bool,
+    inverse: bool,
+}
+
+/// The reply as text that no agent takes for a command.
+pub fn harmless(reply: &str) -> String {
+    // `!`, `/`, `#`, `?` and more have meanings at the start, and a bare `exit` has one too.
+    let is_plain = reply.starts_with(char::is_alphanumeric)
+        && !["exit", "quit"].contains(&reply.to_lowercase().as_str());
+    // The last space closes a completion menu, and keeps a backslash from swallowing Enter.
+    format!("{}{} ", if is_plain { "" } else { "Reply: " }, reply.replace('\t', "    "))
+}
+
+pub fn holds_only(held: &str, pasted: &str) -> bool {
+    static FOLDED: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"^\[Pasted text #\d+[^\[\]]*\]$").expect("a constant pattern")
+    });
+    let solid = |text: &str| text.split_whitespace().collect::<String>();
+    solid(held) == solid(pasted) || FOLDED.is_match(held)
+}
+
+/// The text in the box that the cursor is in, without a dim suggestion. `screen` has SGR codes.
+pub fn read(screen: &str, cursor_line: usize) -> Option<String> {
+    let lines = cells(screen);
+    let is_rule = |line: &Vec<(char, Pen)>| line.iter().filter(|(c, _)| *c == '─').count() >= 10;
+    let top = lines.get(..cursor_line)?.iter().rposition(is_rule)?;
+    let bottom = cursor_line + lines[cursor_line..].iter().position(is_rule)?;
+    let inside: Vec<_> = lines[top + 1..bottom].join(&(' ', Pen::default()));
+    let mut inside = inside.into_iter().filter(|(c, _)| !c.is_whitespace() && *c != '│').peekable();
+    inside.next().filter(|(marker, _)| MARKERS.contains(marker))?;
+    let (first, rest) = (inside.peek().map(|(_, pen)| *pen), inside.clone().skip(1));
+    // The cursor is drawn over a suggestion's first character.
+    let suggestion = first
+        .is_some_and(|pen| pen.dim || (pen.inverse && rest.clone().next().is_some()))
+        && rest.clone().all(|(_, pen)| pen.dim);
+    let text: String = lines[top + 1..bottom]
+        .iter()
+        .flat_map(|line| line.iter().map(|(c, _)| *c).chain([' ']))
+        .filter(|c| *c != '│')
+        .collect();
+    Some(if suggestion {
+        String::new()
+    } else {
+        text.trim_start().trim_start_matches(MARKERS).trim().into()
+    })
+}
+
+/// A pen carries over from one line to the next.
+fn cells(screen: &str) -> Vec<Vec<(char, Pen)>> {
+    let (mut lines, mut pen) = (vec![Vec::new()], Pen::default());
+    for (index, part) in screen.split("\x1b[").enumerate() {
+        let (codes, text) = part.split_once('m').filter(|_| index > 0).unwrap_or(("-", part));
+        let mut codes = codes.split(';');
+        while let Some(code) = codes.next() {
+            match code {
+                "" | "0" => pen = Pen::default(),
+                "2" | "22" => pen.dim = code == "2",
+                "7" | "27" => pen.inverse = code == "7",
+                "38" | "48" | "58" => {
+                    _ = if codes.next() == Some("2") { codes.nth(2) } else { codes.next() }
+                }
+                _ => {}
+            }
+        }
+        for c in text.chars() {
+            match (c, lines.last_mut()) {
+                ('\n', _) | (_, None) => lines.push(Vec::new()),
+                (_, Some(line)) => line.push((c, pen)),
+            }
+        }
+    }
+    lines
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn prompt(inside: &str) -> Option<String> {
+        let rule = format!("\x1b[0m\x1b[38;5;2m{}", "─".repeat(40));
+        read(&format!("❯ an earlier prompt\n{rule}\n{inside}\n{rule}\n  ? for shortcuts\n"), 2)
+    }
+
+    #[test]
+    fn an_empty_prompt_may_show_a_dim_suggestion() {
+        for empty in
+            ["\x1b[39m❯\u{a0}\x1b[7m", "❯ \x1b[7mT\x1b[0;2mry \"fix it\"", "❯ \x1b[2mrun the tests"]
+        {
+            assert_eq!(prompt(empty).as_deref(), Some(""), "{empty:?}");
+        }
+    }
+
+    #[test]
+    fn drafts_and_other_screens_are_not_empty() {
+        assert_eq!(prompt("❯\u{a0}two\n  lines \x1b[7m").as_deref(), Some("two   lines"));
+        assert_eq!(prompt("❯\u{a0}\x1b[7mx").as_deref(), Some("x"));
+        assert_eq!(
+            prompt("❯ \x1b[7md\x1b[0m\x1b[38;5;248mescribe a task").as_deref(),
+            Some("describe a task")
+        );
+        assert_eq!(prompt("!\u{a0}\x1b[7m"), None);
+        assert_eq!(prompt(" Do you want to proceed?\n ❯ 1. Yes"), None);
+        assert_eq!(read("$ \n", 0), None);
+    }
+
+    #[test]
+    fn no_reply_starts_a_command() {
+        for (reply, typed) in [
+            ("!rm -r .", "Reply: !rm -r . "),
+            ("/clear", "Reply: /clear "),
+            ("exit", "Reply: exit "),
+            ("yes\\", "yes\\ "),
+        ] {
+            assert_eq!(harmless(reply), typed);
+        }
+    }
+}

@@ -1,0 +1,334 @@
+//! The whole picture: every session and every pane with a state, most urgent first.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use serde::Serialize;
+
+use crate::agent::claude::registry;
+use crate::core::{Agent, Session, State, Time};
+use crate::store::{self, Address, Key, Name, Record};
+use crate::sys::{self, child, process};
+use crate::tmux::snapshot::{Client, Pane, Snapshot};
+use crate::tmux::{self, Server};
+use crate::track::{self, Arrival};
+use crate::{project, wake};
+
+#[derive(Default)]
+pub struct Board {
+    pub records: BTreeMap<Name, Record>,
+    /// By id. A server that has ended is not here.
+    pub servers: BTreeMap<String, View>,
+}
+
+pub struct View {
+    pub server: Server,
+    /// `None` while the server has not answered.
+    pub snapshot: Option<Snapshot>,
+}
+
+#[derive(Clone)]
+pub struct Row<'a> {
+    pub state: State,
+    /// `None` for a pane whose state another program wrote.
+    pub owner: Option<(&'a Name, &'a Session)>,
+    pub server: Option<&'a Server>,
+    pub pane_id: Option<&'a str>,
+    pub pane: Option<&'a Pane>,
+    /// It is what its pane shows.
+    pub in_front: bool,
+}
+
+/// A row as `list --json` prints it.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Entry {
+    pub state: State,
+    pub seen: bool,
+    pub agent: Agent,
+    pub session_id: Option<String>,
+    pub pane: Option<String>,
+    pub location: Option<String>,
+    pub socket: Option<String>,
+    pub project: String,
+    pub title: String,
+    pub detail: String,
+    pub cwd: Option<String>,
+    #[serde(serialize_with = "rfc3339")]
+    pub since: Time,
+    /// `false` for a state that another program wrote: tmux does not say when.
+    #[serde(skip)]
+    pub dated: bool,
+}
+
+fn rfc3339<S: serde::Serializer>(time: &Time, out: S) -> Result<S::Ok, S::Error> {
+    out.serialize_str(&time.to_rfc3339())
+}
+
+impl Board {
+    /// As [`Board::look`], and starts the watcher if there is something to watch.
+    pub fn load() -> Board {
+        let board = Board::look();
+        if !wake::is_running() && !board.rows().is_empty() {
+            wake::watcher(None);
+        }
+        board
+    }
+
+    /// Looks at everything afresh and changes nothing, so it is right without the watcher.
+    pub fn look() -> Board {
+        let mut servers = BTreeMap::new();
+        for server in Server::discover().chain(store::servers()).chain(Server::around_us()) {
+            servers.insert(server.id.clone(), server);
+        }
+        let watched = wake::is_running();
+        let mut board = Board::default();
+        std::thread::scope(|scope| {
+            let asking: Vec<_> =
+                servers.into_values().map(|server| scope.spawn(|| View::ask(server))).collect();
+            board.records = store::read_all(|_| true);
+            board.adopt();
+            // While tmux answers. Codex's records need the titles, and are done again below.
+            board.records.values_mut().for_each(|record| look(record, None, watched));
+            let views = asking.into_iter().filter_map(|thread| thread.join().ok()?);
+            board.servers.extend(views.map(|view| (view.server.id.clone(), view)));
+        });
+        for (name, record) in &mut board.records {
+            let Some((server, pane)) = name.place() else { continue };
+            let snapshot = match board.servers.get(server) {
+                Some(View { snapshot: None, .. }) => continue,
+                view => view.and_then(|view| view.snapshot.as_ref()),
+            };
+            let title = track::check_pane(record, pane, snapshot);
+            if record.sessions.iter().any(|session| session.agent == Agent::Codex) {
+                look(record, title, watched);
+            }
+        }
+        board
+    }
+
+    fn adopt(&mut self) {
+        for folder in self.registries() {
+            for arrival in self.strangers(&folder, registry::pids(&folder)) {
+                if let Some(place) = &arrival.place {
+                    let view = || View::ask(place.server.clone());
+                    if store::server(&place.server.id).is_none()
+                        && !self.servers.contains_key(&place.server.id)
+                    {
+                        self.servers.extend(view().map(|view| (place.server.id.clone(), view)));
+                    }
+                }
+                arrival.clone().join(self.records.entry(arrival.key().record).or_default());
+            }
+        }
+    }
+
+    pub fn sessions(&self) -> impl Iterator<Item = (&Name, &Session)> {
+        self.records
+            .iter()
+            .flat_map(|(name, record)| record.sessions.iter().map(move |session| (name, session)))
+    }
+
+    pub fn session(&self, key: &Key) -> Option<&Session> {
+        self.records
+            .get(&key.record)?
+            .sessions
+            .iter()
+            .find(|session| session.process == key.process)
+    }
+
+    /// The folders in which Claude Code keeps its status. Each `CLAUDE_CONFIG_DIR` has one.
+    pub fn registries(&self) -> BTreeSet<PathBuf> {
+        let used: BTreeSet<_> =
+            self.sessions().filter_map(|(_, session)| session.registry.as_ref()).collect();
+        used.into_iter().cloned().chain([registry::folder()]).collect()
+    }
+
+    /// Those of `pids` that are running sessions with no record.
+    pub fn strangers(&self, folder: &Path, pids: impl Iterator<Item = u32>) -> Vec<Arrival> {
+        let known: BTreeSet<_> =
+            self.sessions().filter_map(|(_, session)| Some(session.process?.pid)).collect();
+        pids.filter(|pid| !known.contains(pid))
+            .filter_map(|pid| Arrival::from_registry(folder, pid))
+            .collect()
+    }
+
+    /// Whether a session without a pane is only another view of one that is shown elsewhere.
+    pub fn is_double(&self, session: &Session) -> bool {
+        self.sessions().any(|(_, other)| {
+            let parked = other.parked.as_ref().filter(|_| other.ended.is_none());
+            let same = (other.agent, &other.id) == (session.agent, &session.id)
+                && (other.process == session.process || session.agent == Agent::Codex);
+            (same && other.heard > session.heard)
+                || parked.is_some_and(|parked| Some(&parked.job) == session.job.as_ref())
+        })
+    }
+
+    pub fn rows(&self) -> Vec<Row<'_>> {
+        let mut rows = Vec::new();
+        for (name, record) in &self.records {
+            let place = name.place().filter(|_| !record.closed);
+            let view = place.and_then(|(server, _)| self.servers.get(server));
+            let (pane_id, front) = (place.map(|(_, pane)| pane), record.front());
+            let pane = view.and_then(|view| view.snapshot.as_ref()?.panes.get(pane_id?));
+            for session in
+                record.sessions.iter().filter(|session| place.is_some() || !self.is_double(session))
+            {
+                let in_front = front.is_some_and(|front| std::ptr::eq(front, session));
+                let (owner, server) = (Some((name, session)), view.map(|view| &view.server));
+                rows.extend(session.state().map(|state| Row {
+                    state,
+                    owner,
+                    server,
+                    pane_id,
+                    pane,
+                    in_front,
+                }));
+            }
+        }
+        for View { server, snapshot } in self.servers.values() {
+            let panes = snapshot
+                .iter()
+                .flat_map(|snapshot| snapshot.panes.values())
+                .filter(|pane| !pane.dead);
+            for (state, pane) in panes.filter_map(|pane| Some((pane.state?, pane))) {
+                if !self.records.contains_key(&Name::of_pane(server, &pane.id)) {
+                    let pane_id = Some(pane.id.as_str());
+                    rows.push(Row {
+                        state,
+                        owner: None,
+                        server: Some(server),
+                        pane_id,
+                        pane: Some(pane),
+                        in_front: true,
+                    });
+                }
+            }
+        }
+        rows.sort_by_key(|row| {
+            let location = row.pane.map(|pane| (&pane.session, pane.window, pane.index));
+            (row.state, row.seen(), row.since().unwrap_or(Time(u64::MAX)), location)
+        });
+        rows
+    }
+
+    pub fn entries(&self) -> Vec<Entry> {
+        self.rows().iter().map(Row::entry).collect()
+    }
+
+    pub fn clients(&self) -> Vec<(Server, Client)> {
+        let views =
+            self.servers.values().filter_map(|view| Some((&view.server, view.snapshot.as_ref()?)));
+        views
+            .flat_map(|(server, snapshot)| {
+                snapshot.clients.iter().map(|client| (server.clone(), client.clone()))
+            })
+            .collect()
+    }
+
+    pub fn snapshot(&self, server: &Server) -> Option<&Snapshot> {
+        self.servers.get(&server.id)?.snapshot.as_ref()
+    }
+}
+
+/// With no watcher, nobody has been counting how long a state has been in doubt.
+fn look(record: &mut Record, title: Option<crate::agent::Title>, watched: bool) {
+    if let Some(later) = track::refresh(record, title, sys::now()).filter(|_| !watched) {
+        let heard = record.sessions.iter().filter_map(|session| session.heard).max();
+        if heard.is_none_or(|heard| sys::now().since(heard) > crate::core::FLIP) {
+            track::refresh(record, title, later);
+        }
+    }
+}
+
+impl View {
+    /// `None` if the server has ended.
+    pub fn ask(server: Server) -> Option<View> {
+        if !server.is_current() {
+            return None;
+        }
+        match Snapshot::take(&server, "", child::within(Duration::from_secs(1))) {
+            Err(error) if tmux::is_gone(&error) => None,
+            answer => Some(View { server, snapshot: answer.ok() }),
+        }
+    }
+
+    /// Does `work` while tmux answers.
+    pub fn ask_meanwhile(server: Server, work: impl FnOnce()) -> Option<View> {
+        std::thread::scope(|scope| {
+            let asking = scope.spawn(|| View::ask(server));
+            work();
+            asking.join().ok()?
+        })
+    }
+}
+
+impl<'a> Row<'a> {
+    pub fn session(&self) -> Option<&'a Session> {
+        self.owner.map(|(_, session)| session)
+    }
+
+    pub fn key(&self) -> Option<Key> {
+        let Some((name, session)) = self.owner else {
+            return Some(Key { record: Name::of_pane(self.server?, self.pane_id?), process: None });
+        };
+        Some(Key { record: name.clone(), process: session.process })
+    }
+
+    pub fn address(&self) -> Option<Address> {
+        Some(Address { key: self.key()?, session_id: self.session()?.id.clone() })
+    }
+
+    pub fn seen(&self) -> bool {
+        self.state == State::Done
+            && self
+                .session()
+                .map_or(self.pane.is_some_and(|pane| pane.seen), |session| session.seen)
+    }
+
+    /// It needs you, or it is done and you have not looked.
+    pub fn waits(&self) -> bool {
+        self.state <= State::Done && !self.seen()
+    }
+
+    pub fn since(&self) -> Option<Time> {
+        self.session().map(|session| session.shown.since)
+    }
+
+    fn cwd(&self) -> Option<PathBuf> {
+        self.session()
+            .and_then(|session| session.cwd.clone())
+            .or_else(|| process::cwd(self.pane?.pid))
+    }
+
+    pub fn project(&self) -> String {
+        let known =
+            self.session().map(|session| session.project.clone()).filter(|name| !name.is_empty());
+        known.or_else(|| self.cwd().as_deref().map(project::name)).unwrap_or_else(|| self.title())
+    }
+
+    pub fn title(&self) -> String {
+        let own = self.session().map(Session::title).filter(|title| !title.is_empty());
+        own.or_else(|| Some(self.pane?.window_name.clone())).unwrap_or_default()
+    }
+
+    pub fn entry(&self) -> Entry {
+        let started =
+            || Some(std::fs::metadata(&self.server?.socket).ok()?.modified().ok()?.into());
+        Entry {
+            state: self.state,
+            seen: self.seen(),
+            agent: self.session().map_or(Agent::Other, |session| session.agent),
+            session_id: self.session().and_then(|session| session.id.clone()),
+            pane: self.pane_id.map(String::from),
+            location: self.pane.map(Pane::location),
+            socket: self.server.map(|server| server.socket.to_string_lossy().into()),
+            project: self.project(),
+            title: self.title(),
+            detail: self.session().map(Session::detail).unwrap_or_default(),
+            cwd: self.cwd().map(|cwd| cwd.to_string_lossy().into()),
+            since: self.since().or_else(started).unwrap_or_default(),
+            dated: self.owner.is_some(),
+        }
+    }
+}

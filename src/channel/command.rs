@@ -1,0 +1,35 @@
+//! The user's own program, which gets one JSON object on stdin.
+
+use std::process::Command;
+use std::time::Duration;
+
+use anyhow::Result;
+use serde_json::json;
+
+use super::{Channel, Ping};
+use crate::sys::{child, dirs};
+
+pub struct Program(pub Vec<String>);
+
+impl Channel for Program {
+    fn send(&mut self, ping: &Ping) -> Result<()> {
+        let mut object = json!({
+            "kind": ping.kind,
+            "title": ping.title,
+            "body": ping.body(),
+            "state": ping.state,
+            "pane": ping.place.as_ref().map(|place| &place.pane),
+            "session_id": ping.address.as_ref().and_then(|address| address.session_id.as_ref()),
+            "away": ping.away,
+        });
+        if let Some(message) = &ping.message {
+            object["message"] = message.as_str().into();
+        }
+        let program = self.0[0]
+            .strip_prefix("~/")
+            .map_or(self.0[0].clone().into(), |rest| dirs::home().join(rest));
+        let (input, deadline) = (format!("{object}\n"), child::within(Duration::from_secs(10)));
+        child::run(Command::new(program).args(&self.0[1..]), Some(input.as_bytes()), deadline)
+            .map(drop)
+    }
+}

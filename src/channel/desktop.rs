@@ -1,0 +1,248 @@
+//! A desktop banner: D-Bus on Linux, `terminal-notifier` or `osascript` on macOS, a toast on WSL.
+
+use std::process::Command;
+use std::time::Duration;
+
+use anyhow::Result;
+use base64::prelude::{BASE64_STANDARD, Engine};
+
+use super::freedesktop::Freedesktop;
+use super::{Channel, Ping, escape_markup};
+use crate::sys::{child, launcher, process};
+
+const POWERSHELL: &str =
+    r"{1AC14E77-02E7-4E5D-B744-2EB1AE5198B7}\WindowsPowerShell\v1.0\powershell.exe";
+const TOASTS: &str = "[Windows.UI.Notifications.ToastNotificationManager, Windows.UI.Notifications, ContentType = WindowsRuntime]";
+
+pub struct Desktop {
+    sound: bool,
+    bus: Freedesktop,
+}
+
+#[derive(Clone, Copy)]
+enum Program {
+    TerminalNotifier,
+    Osascript,
+    Powershell,
+}
+
+/// `None` means D-Bus.
+fn program() -> Option<Program> {
+    if cfg!(target_os = "macos") {
+        Some(
+            launcher::on_path("terminal-notifier")
+                .map_or(Program::Osascript, |_| Program::TerminalNotifier),
+        )
+    } else {
+        process::is_wsl().then_some(Program::Powershell)
+    }
+}
+
+/// Whether a banner on this machine would be seen by whoever runs this.
+pub fn is_available() -> bool {
+    crate::sys::var("SSH_CONNECTION").is_none()
+        && (program().is_some() || Freedesktop::default().is_served())
+}
+
+impl Desktop {
+    pub fn new(sound: bool) -> Desktop {
+        Desktop { sound, bus: Freedesktop::default() }
+    }
+}
+
+impl Channel for Desktop {
+    fn send(&mut self, ping: &Ping) -> Result<()> {
+        match program() {
+            Some(program) => run(&program.show(ping, self.sound, &launcher::quoted())),
+            None => self.bus.show(ping, self.sound),
+        }
+    }
+
+    fn withdraw(&mut self, tag: &str) -> Result<()> {
+        match program() {
+            Some(program) => program.remove(tag).map_or(Ok(()), |words| run(&words)),
+            None => self.bus.close(tag),
+        }
+    }
+}
+
+fn run(words: &[String]) -> Result<()> {
+    child::run(
+        Command::new(&words[0]).args(&words[1..]),
+        None,
+        child::within(Duration::from_secs(15)),
+    )
+    .map(drop)
+}
+
+fn words(parts: &[&str]) -> Vec<String> {
+    parts.iter().map(|part| part.to_string()).collect()
+}
+
+impl Program {
+    /// `own` is this program as a shell word.
+    fn show(self, ping: &Ping, sound: bool, own: &str) -> Vec<String> {
+        let (title, body, urgent) = (&ping.title, ping.body(), ping.kind.is_urgent());
+        let mac_sound = if urgent { "Funk" } else { "Glass" };
+        match self {
+            Program::TerminalNotifier => {
+                // It strips one backslash, and without it would read `[` or `-` as syntax.
+                let (title, body) = (format!("\\{title}"), format!("\\{body}"));
+                let mut line = words(&[
+                    "terminal-notifier",
+                    "-title",
+                    &title,
+                    "-message",
+                    &body,
+                    "-group",
+                    &group(&ping.tag),
+                ]);
+                line.extend(["-sound", mac_sound].map(String::from).into_iter().filter(|_| sound));
+                if let Some(place) = &ping.place {
+                    let server = format!(
+                        "{},{},0",
+                        place.server.socket.display(),
+                        place.server.pid.unwrap_or(0)
+                    );
+                    let server = shlex::try_quote(&server).unwrap_or_default();
+                    line.extend(words(&[
+                        "-execute",
+                        &format!("TMUX={server} {own} jump {}", place.pane),
+                    ]));
+                }
+                let terminal = ping.clients.iter().max_by_key(|(_, client)| client.active);
+                let bundle = terminal
+                    .and_then(|(_, client)| process::variable(client.pid, "__CFBundleIdentifier"));
+                line.extend(bundle.into_iter().flat_map(|bundle| ["-activate".into(), bundle]));
+                line
+            }
+            Program::Osascript => {
+                let sound =
+                    if sound { format!(" sound name \"{mac_sound}\"") } else { String::new() };
+                let show = format!(
+                    "display notification (item 2 of argv) with title (item 1 of argv){sound}"
+                );
+                words(&[
+                    "osascript",
+                    "-e",
+                    "on run argv",
+                    "-e",
+                    &show,
+                    "-e",
+                    "end run",
+                    "--",
+                    title,
+                    &body,
+                ])
+            }
+            Program::Powershell => {
+                let audio = match (sound, urgent) {
+                    (false, _) => "silent=\"true\"",
+                    (true, true) => "src=\"ms-winsoundevent:Notification.Reminder\"",
+                    (true, false) => "src=\"ms-winsoundevent:Notification.Default\"",
+                };
+                let [title, body] = [title, &body].map(|text| escape_markup(text));
+                let toast = format!(
+                    "<toast><visual><binding template=\"ToastGeneric\"><text>{title}</text><text>{body}</text></binding></visual><audio {audio}/></toast>"
+                );
+                powershell(&format!(
+                    "$m = {TOASTS}; \
+                     $x = [Windows.Data.Xml.Dom.XmlDocument, Windows.Data.Xml.Dom, ContentType = WindowsRuntime]::new(); \
+                     $x.LoadXml([Text.Encoding]::UTF8.GetString([Convert]::FromBase64String('{}'))); \
+                     $t = [Windows.UI.Notifications.ToastNotification]::new($x); $t.Tag = '{}'; $t.Group = 'claude-state'; \
+                     $m::CreateToastNotifier('{POWERSHELL}').Show($t)",
+                    BASE64_STANDARD.encode(toast),
+                    ping.tag
+                ))
+            }
+        }
+    }
+
+    fn remove(self, tag: &str) -> Option<Vec<String>> {
+        match self {
+            Program::TerminalNotifier => {
+                Some(words(&["terminal-notifier", "-remove", &group(tag)]))
+            }
+            Program::Osascript => None,
+            Program::Powershell => Some(powershell(&format!(
+                "{TOASTS}::History.Remove('{tag}', 'claude-state', '{POWERSHELL}')"
+            ))),
+        }
+    }
+}
+
+fn group(tag: &str) -> String {
+    format!("claude-state-{tag}")
+}
+
+fn powershell(script: &str) -> Vec<String> {
+    words(&["powershell.exe", "-NoProfile", "-NonInteractive", "-Command", script])
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::core::moment::Kind;
+    use crate::tmux::Server;
+    use crate::track::Place;
+
+    fn ping() -> Ping {
+        let server = Server { id: "1".into(), socket: "/tmp/my tmux".into(), pid: Some(7) };
+        let ping =
+            Ping::new("abc", Kind::NeedsYou, "[x] 'a' · shop", "Needs input", "-rf \"<b>\" $(x)");
+        Ping { place: Some(Place { server, pane: "%3".into() }), ..ping }
+    }
+
+    #[test]
+    fn terminal_notifier_gets_guarded_text_and_a_click() {
+        let expected = [
+            "terminal-notifier",
+            "-title",
+            "\\[x] 'a' · shop",
+            "-message",
+            "\\Needs input: -rf \"<b>\" $(x)",
+            "-group",
+            "claude-state-abc",
+            "-sound",
+            "Funk",
+            "-execute",
+            "TMUX='/tmp/my tmux,7,0' /bin/claude-state jump %3",
+        ];
+        assert_eq!(Program::TerminalNotifier.show(&ping(), true, "/bin/claude-state"), expected);
+        assert_eq!(
+            Program::TerminalNotifier.remove("abc").unwrap(),
+            ["terminal-notifier", "-remove", "claude-state-abc"]
+        );
+    }
+
+    #[test]
+    fn osascript_gets_text_as_arguments() {
+        let show = "display notification (item 2 of argv) with title (item 1 of argv) sound name \"Glass\"";
+        let expected = [
+            "osascript",
+            "-e",
+            "on run argv",
+            "-e",
+            show,
+            "-e",
+            "end run",
+            "--",
+            "[x] 'a' · shop",
+            "Needs input: -rf \"<b>\" $(x)",
+        ];
+        assert_eq!(
+            Program::Osascript.show(&Ping { kind: Kind::Done, ..ping() }, true, ""),
+            expected
+        );
+    }
+
+    #[test]
+    fn powershell_gets_text_as_escaped_xml_in_base64() {
+        let line = Program::Powershell.show(&ping(), false, "");
+        let toast = line[4].split('\'').nth(1).unwrap();
+        let readable = line
+            .join(" ")
+            .replace(toast, &String::from_utf8(BASE64_STANDARD.decode(toast).unwrap()).unwrap());
+        insta::assert_snapshot!(readable.replace("; $", ";\n$"));
+    }
+}

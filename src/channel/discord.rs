@@ -1,0 +1,56 @@
+//! A Discord webhook.
+
+use std::collections::BTreeMap;
+
+use anyhow::Result;
+use serde_json::json;
+
+use super::http::Call;
+use super::{Channel, Ping};
+use crate::config::Url;
+use crate::core::text;
+use crate::sys::files;
+
+const MOST_CHARACTERS: usize = 2000;
+const SUPPRESS_EMBEDS: u32 = 1 << 2;
+
+/// The ids of our messages, by tag.
+type Sent = BTreeMap<String, String>;
+
+pub struct Discord(pub Url);
+
+impl Discord {
+    /// The webhook's URL may name a thread in its query.
+    fn url(&self, path: &str, query: &str) -> String {
+        let (base, own) = self.0.0.split_once('?').unwrap_or((&self.0.0, ""));
+        let query: Vec<_> = [own, query].into_iter().filter(|part| !part.is_empty()).collect();
+        format!("{base}{path}?{}", query.join("&")).trim_end_matches('?').into()
+    }
+}
+
+impl Channel for Discord {
+    fn send(&mut self, ping: &Ping) -> Result<()> {
+        let content =
+            format!("**{}**\n{}", escape(&ping.title), escape(&ping.long_body(MOST_CHARACTERS)));
+        let content = text::shorten(&content, MOST_CHARACTERS);
+        let message = json!({"content": content, "allowed_mentions": {"parse": []}, "flags": SUPPRESS_EMBEDS});
+        // Without `wait`, a lost message gives no error.
+        let sent = Call::post(self.url("", "wait=true"), message).json()?;
+        let _ = self.withdraw(&ping.tag);
+        let id = sent["id"].as_str().map(|id| (ping.tag.clone(), id.to_owned()));
+        files::update("discord", |sent: &mut Sent| super::remember(sent, id))
+    }
+
+    fn withdraw(&mut self, tag: &str) -> Result<()> {
+        let Some(id) = files::update("discord", |sent: &mut Sent| sent.remove(tag))? else {
+            return Ok(());
+        };
+        Call::new("DELETE", self.url(&format!("/messages/{id}"), "")).json().map(drop)
+    }
+}
+
+fn escape(text: &str) -> String {
+    text.chars()
+        .flat_map(|c| "\\*_~`|<>#[]".contains(c).then_some('\\').into_iter().chain([c]))
+        .collect()
+}

@@ -1,0 +1,150 @@
+//! Desktop notifications over D-Bus, and the clicks on them.
+
+use std::collections::{BTreeMap, HashMap};
+use std::pin::Pin;
+use std::process::Command;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use serde::{Deserialize, Serialize};
+use zbus::export::futures_core::Stream;
+use zbus::{Connection, Message, MessageStream};
+use zbus::{DynamicType, Variant};
+
+use super::{Ping, escape_markup};
+use crate::navigate;
+use crate::sys::{child, files, launcher, log, process};
+use crate::track::Place;
+
+const SERVICE: &str = "org.freedesktop.Notifications";
+const PATIENCE: Duration = Duration::from_secs(3);
+
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+struct Banner {
+    id: u32,
+    /// The bus and the server that gave the id. Under another, the id is another program's.
+    issuer: String,
+    place: Option<Place>,
+}
+
+type Banners = BTreeMap<String, Banner>;
+
+#[derive(Default)]
+pub struct Freedesktop {
+    bus: Option<Connection>,
+}
+
+impl Freedesktop {
+    pub fn is_served(&mut self) -> bool {
+        self.server().is_ok()
+    }
+
+    fn call(&mut self, method: &str, body: &(impl Serialize + DynamicType)) -> Result<Message> {
+        let bus = match self.bus.take().filter(|bus| !bus.is_closed()) {
+            Some(bus) => bus,
+            None => connect().context("no session bus")?,
+        };
+        let call = self.bus.insert(bus).call_method(
+            Some(SERVICE),
+            "/org/freedesktop/Notifications",
+            Some(SERVICE),
+            method,
+            body,
+        );
+        zbus::block_on(call).context("no notification server")
+    }
+
+    /// Who serves notifications now, and what it can do.
+    fn server(&mut self) -> Result<(String, Vec<String>)> {
+        let answer = self.call("GetCapabilities", &())?;
+        let issuer = self.bus.as_ref().map(|bus| issuer(bus, &answer)).unwrap_or_default();
+        Ok((issuer, answer.body().deserialize()?))
+    }
+
+    pub fn show(&mut self, ping: &Ping, sound: bool) -> Result<()> {
+        let (issuer, abilities) = self.server()?;
+        let can = |ability| abilities.iter().any(|known| known == ability);
+        let replaced = files::current::<Banners>("desktop")
+            .remove(&ping.tag)
+            .filter(|banner| banner.issuer == issuer);
+        let body = if can("body-markup") { escape_markup(&ping.body()) } else { ping.body() };
+        let actions: &[&str] =
+            if ping.place.is_some() { &["default", "Go to the pane"] } else { &[] };
+        let sound_name = if ping.kind.is_urgent() { "message-new-instant" } else { "complete" };
+        let hint = if sound {
+            ("sound-name", Variant::from(sound_name))
+        } else {
+            ("suppress-sound", Variant::from(true))
+        };
+        let hints = HashMap::from([hint, ("urgency", Variant::from(1u8))]);
+        let replaces = replaced.map_or(0, |banner| banner.id);
+        let request =
+            ("claude-state", replaces, "utilities-terminal", &ping.title, body, actions, hints, -1);
+        let id = self.call("Notify", &request)?.body().deserialize()?;
+        if sound && !can("sound") && launcher::on_path("canberra-gtk-play").is_some() {
+            std::thread::spawn(move || helper(&["canberra-gtk-play", "-i", sound_name]));
+        }
+        let banner = Banner { id, issuer, place: ping.place.clone() };
+        files::update("desktop", |banners: &mut Banners| {
+            super::remember(banners, Some((ping.tag.clone(), banner)))
+        })
+    }
+
+    pub fn close(&mut self, tag: &str) -> Result<()> {
+        let Some(banner) = files::update("desktop", |banners: &mut Banners| banners.remove(tag))?
+        else {
+            return Ok(());
+        };
+        if self.server()?.0 == banner.issuer {
+            self.call("CloseNotification", &(banner.id,))?;
+        }
+        Ok(())
+    }
+}
+
+fn issuer(bus: &Connection, message: &Message) -> String {
+    format!(
+        "{} {}",
+        bus.server_guid(),
+        message.header().sender().map(|name| name.as_str()).unwrap_or_default()
+    )
+}
+
+/// Also starts listening for clicks, for as long as the bus lasts.
+fn connect() -> zbus::Result<Connection> {
+    let bus =
+        zbus::block_on(zbus::connection::Builder::session().method_timeout(PATIENCE).build())?;
+    let rule = format!("type='signal',interface='{SERVICE}',member='ActionInvoked'");
+    let mut clicks = zbus::block_on(MessageStream::for_match_rule(rule.as_str(), &bus, None))?;
+    let listening = bus.clone();
+    std::thread::spawn(move || {
+        while let Some(Ok(click)) =
+            zbus::block_on(std::future::poll_fn(|context| Pin::new(&mut clicks).poll_next(context)))
+        {
+            let Ok((id, _action)) = click.body().deserialize::<(u32, String)>() else { continue };
+            let issuer = issuer(&listening, &click);
+            let banner = files::current::<Banners>("desktop")
+                .into_values()
+                .find(|banner| banner.id == id && banner.issuer == issuer);
+            if let Some(place) = banner.and_then(|banner| banner.place) {
+                log::failure(go_and_raise(&place));
+            }
+        }
+    });
+    Ok(bus)
+}
+
+/// X11 terminals name their window in `WINDOWID`. Wayland lets no other program raise one.
+fn go_and_raise(place: &Place) -> Result<()> {
+    let client = navigate::show(place)?;
+    if let Some(window) = process::variable(client.pid, "WINDOWID") {
+        helper(&["xdotool", "windowactivate", &window])
+            .or_else(|_| helper(&["wmctrl", "-i", "-a", &window]))
+            .ok();
+    }
+    Ok(())
+}
+
+fn helper(words: &[&str]) -> Result<String> {
+    child::run(Command::new(words[0]).args(&words[1..]), None, child::within(PATIENCE))
+}

@@ -1,0 +1,4 @@
+//! Rows as text.
+
+pub mod bar;
+pub mod table;

@@ -1,0 +1,128 @@
+//! Everything that wakes the watcher, as one stream.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs::{self, File, OpenOptions};
+use std::io::{Read, Write};
+use std::os::fd::OwnedFd;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Weak, mpsc};
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use notify::{RecursiveMode, Watcher};
+use rustix::event::{PollFd, PollFlags};
+use rustix::fs::OFlags;
+
+use crate::channel::Ping;
+use crate::core::Process;
+use crate::sys::{child, log, process};
+use crate::tmux::snapshot::Snapshot;
+use crate::wake::{self, Poke};
+
+pub enum Wake {
+    Poke(Poke),
+    File(PathBuf),
+    /// Events were dropped.
+    Lost,
+    Exit(Process),
+    Snapshot(String, Box<Snapshot>),
+    ServerGone(String),
+    Summary(Box<Ping>),
+}
+
+/// For other threads. It does not keep the pipe open, since an open pipe means a running watcher.
+#[derive(Clone)]
+pub struct Sender(mpsc::Sender<Wake>, Weak<File>);
+
+impl Sender {
+    pub fn send(&self, wake: Wake) -> bool {
+        let sent = self.0.send(wake).is_ok();
+        if let Some(pipe) = self.1.upgrade() {
+            let _ = (&*pipe).write(b"\n");
+        }
+        sent
+    }
+}
+
+pub struct Sources {
+    pipe: Arc<File>,
+    sender: Sender,
+    queue: mpsc::Receiver<Wake>,
+    /// `None` where the system has no file watches left. The folders are then polled.
+    files: Option<notify::RecommendedWatcher>,
+    exits: BTreeMap<Process, OwnedFd>,
+}
+
+impl Sources {
+    pub fn open() -> Result<Sources> {
+        let path = wake::pipe_path();
+        let _ = fs::remove_file(&path);
+        let name = std::ffi::CString::new(path.as_os_str().as_bytes())?;
+        // SAFETY: `name` is a C string that outlives the call.
+        unsafe { libc::mkfifo(name.as_ptr(), 0o600) };
+        // Open for writing too, so that it never reports an end.
+        let pipe = OpenOptions::new()
+            .read(true)
+            .write(true)
+            .custom_flags(OFlags::NONBLOCK.bits() as i32)
+            .open(&path);
+        let pipe = Arc::new(pipe.with_context(|| format!("cannot make {}", path.display()))?);
+        let (sender, queue) = mpsc::channel();
+        let sender = Sender(sender, Arc::downgrade(&pipe));
+        let for_files = sender.clone();
+        let files = wake::file_watcher(move |event: notify::Result<notify::Event>| match event {
+            Ok(event) if !event.need_rescan() => {
+                event.paths.into_iter().for_each(|path| _ = for_files.send(Wake::File(path)))
+            }
+            _ => _ = for_files.send(Wake::Lost),
+        });
+        Ok(Sources { pipe, sender, queue, files: log::failure(files), exits: BTreeMap::new() })
+    }
+
+    pub fn sender(&self) -> Sender {
+        self.sender.clone()
+    }
+
+    pub fn watch(&mut self, folder: &Path) -> bool {
+        self.files
+            .as_mut()
+            .is_some_and(|files| files.watch(folder, RecursiveMode::NonRecursive).is_ok())
+    }
+
+    /// Reports the exits of these processes, and of no others.
+    pub fn follow(&mut self, processes: &BTreeSet<Process>) {
+        self.exits.retain(|process, _| processes.contains(process));
+        for process in processes {
+            if !self.exits.contains_key(process) {
+                // Checked afterwards, so that the handle cannot be of a process that reused the pid.
+                let signal =
+                    process::exit_signal(process.pid).filter(|_| !process::is_gone(*process));
+                self.exits.extend(signal.map(|signal| (*process, signal)));
+            }
+        }
+    }
+
+    pub fn wait(&mut self, at_most: Duration) -> Vec<Wake> {
+        let exits = self.exits.values().map(|signal| PollFd::new(signal, PollFlags::IN));
+        let mut sources: Vec<_> = exits.chain([PollFd::new(&*self.pipe, PollFlags::IN)]).collect();
+        if !child::readable(&mut sources, child::within(at_most)) {
+            return Vec::new();
+        }
+        let ended =
+            self.exits.keys().zip(&sources).filter(|(_, source)| !source.revents().is_empty());
+        let ended: Vec<Process> = ended.map(|(process, _)| *process).collect();
+        self.exits.retain(|process, _| !ended.contains(process));
+        let mut lines = Vec::new();
+        let _ = (&*self.pipe).read_to_end(&mut lines);
+        let pokes =
+            lines.split(|&byte| byte == b'\n').filter_map(|line| serde_json::from_slice(line).ok());
+        ended
+            .into_iter()
+            .map(Wake::Exit)
+            .chain(pokes.map(Wake::Poke))
+            .chain(self.queue.try_iter())
+            .collect()
+    }
+}
