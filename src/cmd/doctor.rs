@@ -1,0 +1,196 @@
+//! `doctor`: checks each link from the agents' settings to the live bar.
+
+use std::process::Command;
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+
+use super::say;
+use crate::board::{Board, View};
+use crate::channel::{self, queue};
+use crate::config::{Config, Pairings};
+use crate::core::text;
+use crate::draw::bar::Bar;
+use crate::modes::Modes;
+use crate::setup::edit::Edit;
+use crate::setup::{AGENTS, Finding, tmux_conf};
+use crate::sys::{self, child, dirs, files, log};
+use crate::tmux::{self, Server, Version, dress};
+use crate::wake;
+
+const INSTALL: &str = "run `claude-state install`";
+const OLDEST_TMUX: Version = Version(3, 2);
+
+pub fn run() -> Result<()> {
+    let findings = [agents(), tmux_setup(), live_bar(), storage(), pings()];
+    let mut failures = 0;
+    for finding in findings.into_iter().flatten() {
+        failures += usize::from(matches!(finding, Finding::Bad { .. }));
+        say(match finding {
+            Finding::Good(what) => format!("ok    {what}"),
+            Finding::Note(what) => format!("note  {what}"),
+            Finding::Bad { what, fix } => format!("FAIL  {what}\n      fix: {fix}"),
+        })?;
+    }
+    let (log, _) = files::read_end(&log::path(), 16 * 1024).unwrap_or_default();
+    let latest: Vec<_> = log.lines().rev().take(8).collect();
+    if !latest.is_empty() {
+        say(format_args!("\nThe end of {}:", dirs::short(&log::path())))?;
+        latest.iter().rev().try_for_each(|line| say(format_args!("  {line}")))?;
+    }
+    ensure!(failures == 0, "{failures} of the checks failed");
+    Ok(())
+}
+
+fn in_place(edit: &Edit) -> Finding {
+    let name = dirs::short(&edit.path);
+    match edit.plan(true).and_then(|_| files::read_text(&edit.path)) {
+        Err(error) => {
+            Finding::bad(format!("{error:#}"), "correct the file, and run `claude-state install`")
+        }
+        Ok(Some(text)) if (edit.is_in)(&text) => Finding::Good(format!("{name} has {}", edit.what)),
+        Ok(_) => Finding::bad(format!("{name} lacks {}", edit.what), INSTALL),
+    }
+}
+
+fn agents() -> Vec<Finding> {
+    let (mut findings, mut left_out) = (Vec::new(), Vec::new());
+    for setup in AGENTS.into_iter().filter(|setup| setup.is_present()) {
+        let edits = setup.edits(false);
+        let begun = files::read_text(&edits[0].path)
+            .map_or(true, |text| text.is_some_and(|text| text.contains("-state")));
+        if begun
+            || setup.agent() == crate::core::Agent::Claude
+                && !AGENTS[1..].iter().any(|other| other.is_present())
+        {
+            findings.extend(edits.iter().map(in_place).chain(setup.check()));
+        } else {
+            left_out.push(setup.agent().name());
+        }
+    }
+    if findings.is_empty() {
+        findings.push(Finding::bad("no agent has the hooks", INSTALL));
+    }
+    findings.extend(left_out.iter().map(|name| {
+        Finding::Note(format!(
+            "{name} is not set up: `claude-state install --agent {name}` does it"
+        ))
+    }));
+    findings
+}
+
+fn tmux_setup() -> Vec<Finding> {
+    let version =
+        match child::run(Command::new("tmux").arg("-V"), None, child::within(tmux::PATIENCE)) {
+            Ok(version) if Version::parse(&version) >= OLDEST_TMUX => {
+                Finding::Good(version.trim().into())
+            }
+            Ok(version) => {
+                Finding::bad(format!("{} is too old", version.trim()), "install tmux 3.2a or later")
+            }
+            Err(error) => Finding::bad(format!("{error:#}"), "install tmux 3.2a or later"),
+        };
+    let by_plugin = AGENTS[0].edits(false).iter().any(|edit| {
+        files::read_text(&edit.path).ok().flatten().is_some_and(|text| text.contains("tmux-state@"))
+    });
+    let configured = Some(in_place(&tmux_conf::edit()))
+        .filter(|finding| !by_plugin || matches!(finding, Finding::Good(_)));
+    std::iter::once(version).chain(configured).collect()
+}
+
+fn live_bar() -> Vec<Finding> {
+    let Some(view) = Server::current().and_then(View::ask) else {
+        return vec![Finding::Note(
+            "no tmux server is running, so the live bar was not checked".into(),
+        )];
+    };
+    let View { server, snapshot: Some(snapshot) } = &view else {
+        return vec![Finding::bad(
+            "the tmux server does not answer",
+            "continue it if it is stopped, or restart it if tmux was upgraded",
+        )];
+    };
+    let mistakes = snapshot.options.mistakes().into_iter();
+    let mut findings: Vec<_> = mistakes
+        .map(|mistake| Finding::bad(mistake, "correct it in your tmux configuration"))
+        .collect();
+    // The watcher may have been started only just now.
+    let deadline = child::within(Duration::from_secs(2));
+    let disagreement = loop {
+        match disagreement(server) {
+            Some(_) if std::time::Instant::now() < deadline => {
+                std::thread::sleep(Duration::from_millis(100))
+            }
+            found => break found,
+        }
+    };
+    findings.push(disagreement.map_or(
+        Finding::Good("the panes and @claude_summary agree with the sessions".into()),
+        |what| Finding::bad(what, "run `claude-state init`, and see the log below"),
+    ));
+    let formats = "#{status} #{status-left}#{status-right}#{status-format}#{E:status-right}";
+    let line = server.run([tmux::print(formats)]).unwrap_or_default();
+    let drawn = dress::shows_summary(&line)
+        || (!snapshot.summary.is_empty() && line.contains(&snapshot.summary));
+    findings.push(match () {
+        () if line.starts_with("off") => Finding::bad("the status line is off", "run `tmux set -g status on`"),
+        () if drawn => Finding::Good("the status line shows the summary".into()),
+        () if !snapshot.options.is_on("status-right") => Finding::Note("@claude-state-status-right is off, so placing the summary is up to you".into()),
+        () => Finding::bad("the status line does not show the summary", "run `claude-state init`; if this session has a status-right of its own, add #{@claude_summary} to it"),
+    });
+    findings
+}
+
+fn disagreement(server: &Server) -> Option<String> {
+    let board = Board::load();
+    let (rows, snapshot) = (board.rows(), board.snapshot(server)?);
+    let here = || {
+        rows.iter().filter(|row| row.in_front && row.server.is_some_and(|own| own.id == server.id))
+    };
+    if let Some(row) = here().find(|row| row.pane.is_some_and(|pane| pane.state != Some(row.state)))
+    {
+        return Some(format!("pane {} does not show {}", row.pane_id?, row.state));
+    }
+    if here().next().is_some() && !wake::is_running() {
+        return Some("the watcher does not start".into());
+    }
+    let line = Bar::new(here(), snapshot, Modes::load(), sys::now()).styled(snapshot, None);
+    (line != snapshot.summary).then(|| "@claude_summary is out of date".into())
+}
+
+fn storage() -> Vec<Finding> {
+    let probe = dirs::state().join("probe");
+    let written = files::replace(&probe, b".").and_then(|()| Ok(std::fs::remove_file(&probe)?));
+    vec![match written {
+        Ok(()) => Finding::Good(format!("{} can be written", dirs::short(dirs::state()))),
+        Err(error) => Finding::bad(
+            format!("{error:#}"),
+            "free some space, or set XDG_STATE_HOME to a folder that you can write",
+        ),
+    }]
+}
+
+fn pings() -> Vec<Finding> {
+    let routes = match Config::load()
+        .and_then(|config| Ok(channel::routes(&config.pings, &Pairings::load()?)))
+    {
+        Ok(routes) => routes,
+        Err(mistake) => return vec![Finding::bad(format!("{mistake:#}"), "correct that line")],
+    };
+    let names: Vec<_> = routes.iter().map(|route| route.name).collect();
+    let mut findings = vec![match names[..] {
+        [] => Finding::Note("pings are off: `claude-state install --pings` turns them on".into()),
+        _ => Finding::Good(format!("pings go to: {}", names.join(", "))),
+    }];
+    for (name, (at, why)) in queue::failures().into_iter().filter(|(name, _)| {
+        names.iter().any(|used| used.starts_with(name.trim_end_matches(" inbox")))
+    }) {
+        let what = format!("{name} failed {} ago: {why}", text::age(sys::now().since(at)));
+        findings.push(if name.ends_with(" inbox") && !Modes::load().is_away() {
+            Finding::Note(what)
+        } else {
+            Finding::bad(what, "put that right, and run `claude-state ping test`")
+        });
+    }
+    findings
+}

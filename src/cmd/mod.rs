@@ -1,0 +1,180 @@
+//! The command line. Each subcommand has a file.
+
+mod away;
+mod doctor;
+mod hook;
+mod install;
+mod jump;
+mod list;
+mod mcp;
+mod pair;
+mod pick;
+mod ping;
+mod set;
+mod summary;
+mod wait;
+
+use std::io::{self, Write};
+use std::process::ExitCode;
+use std::time::Duration;
+
+use anyhow::Result;
+use clap::{CommandFactory, Parser};
+
+use crate::config::Config;
+use crate::sys::log;
+
+/// The state of every coding agent, in the tmux status bar
+#[derive(Parser)]
+#[command(name = "claude-state", version)]
+pub enum Cli {
+    /// Add the hooks to each agent and the bar to tmux
+    Install(install::Install),
+    /// Take out everything that install added
+    Uninstall(install::Uninstall),
+    /// Check every link from the agents' settings to the live bar
+    Doctor,
+    /// Show every session, most urgent first
+    List(list::List),
+    /// Print one line for status-right
+    Summary(summary::Summary),
+    /// Go to the pane that has needed you longest, then to what is done and unseen
+    Jump(jump::Jump),
+    /// Choose a pane from a live list
+    Pick(pick::Pick),
+    /// Block until a session reaches a state
+    #[command(
+        after_help = "Exits with 0 when it is reached, 124 on timeout, 3 if the session is gone, and 1 on an error."
+    )]
+    Wait(wait::Wait),
+    /// Report a state in this pane, from any program
+    Set(set::Set),
+    /// Try the ping channels
+    #[command(subcommand)]
+    Ping(ping::Ping),
+    /// Silence every ping for a while
+    Mute {
+        #[arg(default_value = "1h", value_parser = duration)]
+        duration: Duration,
+    },
+    /// End a mute
+    Unmute,
+    /// Answer agents from your phone
+    #[command(subcommand)]
+    Away(away::Away),
+    /// Connect a phone for away mode
+    #[command(subcommand)]
+    Pair(pair::Pair),
+    /// Send a prompt to a session, while away mode is on
+    Reply(away::Reply),
+    /// Serve the status and away tools to an agent, over stdio
+    Mcp,
+    /// Record one event of an agent, read from stdin
+    Hook(hook::Hook),
+    /// Put the bar and the keys into the running tmux server
+    Init,
+    /// Print completions for a shell
+    Completions { shell: clap_complete::Shell },
+    /// Print the man page
+    Man,
+    #[command(hide = true)]
+    Watch,
+}
+
+pub fn main() -> ExitCode {
+    let mut arguments = std::env::args_os().skip(1).map(|word| word.to_string_lossy().into_owned());
+    let first = arguments.next();
+    // Not through clap, which exits with 2 on a mistake. From a hook, that blocks the agent.
+    if first.as_deref() == Some("hook")
+        && !std::env::args_os().any(|word| word == "--help" || word == "-h")
+    {
+        hook::Hook::leniently(arguments).run();
+        return ExitCode::SUCCESS;
+    }
+    let cli = Cli::parse();
+    if !matches!(cli, Cli::Doctor | Cli::Watch | Cli::Ping(_))
+        && let Err(mistake) = Config::load()
+    {
+        eprintln!("claude-state: {mistake:#}");
+    }
+    match run(cli) {
+        Ok(code) => code,
+        Err(error)
+            if error
+                .downcast_ref::<io::Error>()
+                .is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe) =>
+        {
+            ExitCode::SUCCESS
+        }
+        Err(error) => {
+            eprintln!("claude-state: {error:#}");
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn run(cli: Cli) -> Result<ExitCode> {
+    match cli {
+        Cli::Wait(wait) => return wait.run(),
+        Cli::Install(install) => install.run(),
+        Cli::Uninstall(uninstall) => uninstall.run(),
+        Cli::Doctor => doctor::run(),
+        Cli::List(list) => list.run(),
+        Cli::Summary(summary) => summary.run(),
+        Cli::Jump(jump) => jump.run(),
+        Cli::Pick(pick) => pick.run(),
+        Cli::Set(set) => set.run(),
+        Cli::Ping(ping::Ping::Test) => ping::test(),
+        Cli::Mute { duration } => ping::mute(Some(duration)),
+        Cli::Unmute => ping::mute(None),
+        Cli::Away(away) => away.run(),
+        Cli::Pair(pair) => pair.run(),
+        Cli::Reply(reply) => reply.run(),
+        Cli::Mcp => mcp::serve(),
+        Cli::Hook(_) => Ok(()),
+        Cli::Init => install::init(),
+        Cli::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "claude-state", &mut script);
+            Ok(io::stdout().write_all(&script)?)
+        }
+        Cli::Man => man(),
+        Cli::Watch => crate::watcher::run().inspect_err(|error| log::write(error)),
+    }?;
+    Ok(ExitCode::SUCCESS)
+}
+
+/// One page, with each subcommand's help in it.
+fn man() -> Result<()> {
+    let (mut command, mut out) = (Cli::command(), io::stdout().lock());
+    command.build();
+    let page = clap_mangen::Man::new(command.clone());
+    page.render_title(&mut out)?;
+    page.render_name_section(&mut out)?;
+    page.render_synopsis_section(&mut out)?;
+    writeln!(out, ".SH COMMANDS")?;
+    for subcommand in command
+        .get_subcommands_mut()
+        .filter(|subcommand| !subcommand.is_hide_set() && subcommand.get_name() != "help")
+    {
+        let help = subcommand
+            .render_help()
+            .to_string()
+            .replace('\\', "\\e")
+            .replace('-', "\\-")
+            .replace('\n', "\n\\&");
+        writeln!(out, ".SS {}\n.nf\n{help}\n.fi", subcommand.get_name())?;
+    }
+    Ok(page.render_version_section(&mut out)?)
+}
+
+/// `90s`, `5m` or `1h30m`. A bare number is seconds.
+fn duration(text: &str) -> Result<Duration, humantime::DurationError> {
+    let seconds = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+    seconds.map_or_else(|| humantime::parse_duration(text), Ok)
+}
+
+/// Unlike `println!`, this does not panic when the reader has gone.
+fn say(line: impl std::fmt::Display) -> Result<()> {
+    Ok(writeln!(io::stdout(), "{line}")?)
+}

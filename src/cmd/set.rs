@@ -1,0 +1,37 @@
+//! `set`: any program's own word in its pane.
+
+use anyhow::{Context, Result};
+use clap::builder::PossibleValuesParser;
+
+use crate::core::{Agent, Event, Report, Session, State, text};
+use crate::sys::{self, child};
+use crate::track::{self, Arrival, Place};
+
+#[derive(clap::Args)]
+pub struct Set {
+    /// The state, or none to clear it
+    #[arg(value_parser = PossibleValuesParser::new(State::ALL.map(State::word).into_iter().chain(["none"])))]
+    state: String,
+    /// The detail that list and pings show
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+    why: Option<String>,
+}
+
+impl Set {
+    pub fn run(self) -> Result<()> {
+        let place = Place::inherited(sys::var, false)
+            .context("this is no tmux pane: TMUX and TMUX_PANE do not name one")?;
+        let why = text::line(&self.why.unwrap_or_default());
+        let event =
+            State::from_word(&self.state).map_or(Event::Ended, |state| Event::Set { state, why });
+        let report =
+            Report { session_id: None, cwd: std::env::current_dir().ok(), transcript: None, event };
+        let session = Session { agent: Agent::Other, ..Session::default() };
+        track::hear(
+            Arrival { place: Some(place), session, independent: true },
+            report,
+            child::within(crate::tmux::PATIENCE),
+            |_| {},
+        )
+    }
+}

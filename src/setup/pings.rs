@@ -1,0 +1,30 @@
+//! `install --pings`: turns on the channels that will work on this machine.
+
+use super::edit::{self, Edit};
+use crate::channel;
+use crate::config::Config;
+
+pub fn edit() -> Edit {
+    let desktop = channel::has_desktop();
+    let add = move |document: &mut toml_edit::DocumentMut| {
+        let pings = edit::toml_table(document, "pings")?;
+        if desktop {
+            pings.insert("desktop", toml_edit::value(true));
+        } else {
+            pings.entry("terminal").or_insert(toml_edit::value("auto"));
+            pings.entry("tmux").or_insert(toml_edit::value(true));
+        }
+        Ok(())
+    };
+    Edit {
+        path: Config::path(),
+        what: if desktop {
+            "desktop pings"
+        } else {
+            "terminal and tmux pings, since no desktop is in reach"
+        },
+        add: Box::new(move |text| edit::toml(text, add)),
+        remove: Box::new(|text| Ok(text.into())),
+        is_in: Box::new(|_| true),
+    }
+}
