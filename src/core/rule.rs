@@ -44,6 +44,9 @@ pub struct Shown {
     pub since: Time,
     /// The previous state and its `since`, until a hook backs the change.
     pub(super) before: Option<(State, Time)>,
+    /// An event has come since the state was last decided.
+    #[serde(skip)]
+    pub(super) backed: bool,
     /// When the session began to look idle while it shows `working`.
     doubted: Option<Time>,
 }
@@ -156,7 +159,7 @@ impl Session {
             && self.stop_hold.is_none();
         let unexplained = resting
             && verdict == Some(State::Idle)
-            && self.shown.state == Some(State::Working)
+            && (self.shown.state == Some(State::Working) || self.expects_turn > Some(now))
             && self.phase != Phase::Idle;
         self.shown.doubted = unexplained.then(|| self.shown.doubted.unwrap_or(now));
         let until = self.shown.doubted.map(|doubted| doubted + FLIP).max(self.expects_turn);
@@ -165,12 +168,13 @@ impl Session {
 
     fn show(&mut self, state: Option<State>, now: Time) {
         let shown = &mut self.shown;
+        let backed = std::mem::take(&mut shown.backed);
         if state == shown.state {
             return;
         }
         let returns = |(before, _): &(State, Time)| Some(*before) == state;
         let blip = shown.before.filter(returns).filter(|_| now.since(shown.since) < BLIP);
-        shown.before = shown.state.map(|state| (state, shown.since));
+        shown.before = shown.state.filter(|_| !backed).map(|state| (state, shown.since));
         shown.since = blip.map_or(now, |(_, since)| since);
         shown.state = state;
     }

@@ -149,7 +149,7 @@ impl Session {
 
     pub fn apply(&mut self, event: Event, now: Time) {
         if !matches!(event, Event::Aside(_) | Event::Waited) {
-            self.shown.before = None;
+            (self.shown.before, self.shown.backed) = (None, true);
         }
         match event {
             Event::Started => {
@@ -309,7 +309,11 @@ impl Session {
     /// Takes over what the hooks of a parked session's worker have said.
     pub fn follow(&mut self, worker: Session) {
         self.seen &= self.turn.stopped == worker.turn.stopped;
-        (self.phase, self.turn, self.compacting) = (worker.phase, worker.turn, worker.compacting);
+        // A worker starts at rest, and takes the turn up a moment later with no prompt.
+        if worker.phase != Phase::Idle {
+            self.phase = worker.phase;
+        }
+        (self.turn, self.compacting) = (worker.turn, worker.compacting);
         (self.dialogs, self.tasks, self.schedules) =
             (worker.dialogs, worker.tasks, worker.schedules);
     }

@@ -140,7 +140,6 @@ impl Pings {
         audience: Audience,
         modes: Modes,
     ) {
-        self.configure();
         if self.queues.is_empty() {
             return;
         }

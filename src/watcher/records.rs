@@ -34,6 +34,9 @@ impl Watcher {
         let now = sys::now();
         let due: Vec<_> =
             self.due.extract_if(.., |_, due| *due <= now).map(|(name, _)| name).collect();
+        if !due.is_empty() {
+            self.pings.configure();
+        }
         for name in &due {
             self.visit(name, None);
         }

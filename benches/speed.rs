@@ -1,0 +1,226 @@
+//! Every command against a bare tmux call in the same run, with pings and away mode on.
+//!
+//! `cargo bench` runs it all. `cargo bench -- 50 rest` runs the sizes and parts that are named.
+
+#[path = "../tests/support/mod.rs"]
+mod support;
+
+use std::fs::File;
+use std::io::{Read, Write};
+use std::os::fd::{FromRawFd, OwnedFd};
+use std::process::{Command, Stdio};
+use std::sync::mpsc::{self, Receiver};
+use std::thread::sleep;
+use std::time::{Duration, Instant};
+
+use serde_json::json;
+use support::agent::Claude;
+use support::*;
+
+const RUNS: usize = 60;
+const REST: Duration = Duration::from_secs(60);
+
+fn main() {
+    let named: Vec<_> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
+    let wanted = |part: &str| named.is_empty() || named.iter().any(|name| name == part);
+    for size in [1, 50, 200, 500].into_iter().filter(|size| wanted(&size.to_string())) {
+        with_sessions(size, |tmux, agents| {
+            println!("\n{size} sessions, {}", tmux.run(&["-V"]));
+            commands(tmux, &agents[0], Duration::from_millis(30 + size as u64 / 4));
+            to_the_screen(tmux, &agents[0]);
+        });
+    }
+    if wanted("rest") {
+        with_sessions(50, |tmux, _| at_rest(tmux));
+    }
+}
+
+fn with_sessions(size: usize, measure: impl FnOnce(&Tmux, &[Claude])) {
+    let home = Home::new();
+    home.collect_pings("");
+    home.run(&["install"]);
+    let tmux = home.tmux("default");
+    let mut random = fastrand::Rng::with_seed(size as u64);
+    let mut words = |count| {
+        (0..count)
+            .map(|_| (0..random.usize(2..9)).map(|_| random.lowercase()).collect::<String>() + " ")
+            .collect::<String>()
+    };
+    let agents: Vec<_> =
+        (0..size).map(|number| Claude::start(&tmux, &format!("project-{number}"))).collect();
+    for claude in &agents[1..] {
+        claude.work();
+        claude.finish(&format!("I **changed** {}. {}", words(12), words(150)));
+    }
+    home.run(&["away", "start"]);
+    sleep(Duration::from_secs(4));
+    measure(&tmux, &agents);
+}
+
+fn median(mut times: Vec<Duration>) -> f64 {
+    times.sort();
+    times[times.len() / 2].as_secs_f64() * 1000.0
+}
+
+/// From the start of the process to its exit, with its input ready in a file.
+fn time(mut command: Command, input: &[u8]) -> Duration {
+    let mut file = tempfile::NamedTempFile::new().unwrap();
+    file.write_all(input).unwrap();
+    command.stdin(file.reopen().unwrap()).stdout(Stdio::null());
+    let began = Instant::now();
+    assert!(command.status().unwrap().success());
+    began.elapsed()
+}
+
+fn commands(tmux: &Tmux, claude: &Claude, pause: Duration) {
+    // Both by their full paths, so that neither pays for a search of PATH.
+    let by_path = |found: Command| {
+        let path = text(&tmux.home.command("which").arg(found.get_program()).output().unwrap());
+        let mut command = Command::new(path);
+        command
+            .args(found.get_args())
+            .env_clear()
+            .envs(found.get_envs().filter_map(|(name, value)| Some((name, value?))));
+        command
+    };
+    let timed = |command, input: &[u8]| time(by_path(command), input);
+    let set = |run: usize| {
+        timed(tmux.command(&["set", "-p", "-t", "%0", "@baseline", &run.to_string()]), b"")
+    };
+    let list_panes = |_| timed(tmux.command(&["list-panes", "-a"]), b"");
+    let hook = |payload| timed(claude.hook_command(), &claude.payload(payload));
+    let own = |arguments: &[&str]| timed(tmux.program("%0", arguments), b"");
+    let compare = |name: &str,
+                   against: &str,
+                   baseline: &dyn Fn(usize) -> Duration,
+                   subject: &dyn Fn(usize) -> Duration| {
+        // Each starts on a quiet machine, as an agent's hook does.
+        let after_pause = |measure: &dyn Fn(usize) -> Duration, run| {
+            sleep(pause);
+            measure(run)
+        };
+        let (bare, ours) =
+            (0..RUNS).map(|run| (after_pause(baseline, run), after_pause(subject, run))).unzip();
+        let (bare, ours) = (median(bare), median(ours));
+        println!("  {name:<24}{ours:6.2} ms  {:.2} x tmux {against} ({bare:.2} ms)", ours / bare);
+    };
+    compare("hook, new state", "set -p", &set, &|run| {
+        hook(if run % 2 == 0 { prompt() } else { event("Interrupt", json!({})) })
+    });
+    compare("hook, same state", "set -p", &set, &|_| hook(event("Interrupt", json!({}))));
+    compare("set", "set -p", &set, &|run| own(&["set", ["working", "none"][run % 2]]));
+    for line in ["summary", "list", "list --json", "wait project-0 --until idle"] {
+        let arguments: Vec<_> = line.split(' ').collect();
+        compare(line.split(" project").next().unwrap(), "list-panes -a", &list_panes, &|_| {
+            own(&arguments)
+        });
+    }
+}
+
+/// A client on a pty of our own, so that nothing stands between it and the clock.
+struct Terminal {
+    keys: File,
+    output: Receiver<Vec<u8>>,
+}
+
+impl Terminal {
+    fn attach(tmux: &Tmux) -> Terminal {
+        let (mut master, mut slave, mut size) =
+            (0, 0, libc::winsize { ws_row: 40, ws_col: 160, ws_xpixel: 0, ws_ypixel: 0 });
+        // SAFETY: the pointers are valid for the call, and the two descriptors are then ours alone.
+        let (keys, slave) = unsafe {
+            assert_eq!(
+                libc::openpty(
+                    &mut master,
+                    &mut slave,
+                    std::ptr::null_mut(),
+                    std::ptr::null_mut(),
+                    &raw mut size
+                ),
+                0
+            );
+            (File::from_raw_fd(master), OwnedFd::from_raw_fd(slave))
+        };
+        tmux.home.keep(tmux.command(&["attach"]).stdin(slave.try_clone().unwrap()).stdout(slave));
+        let (mut screen, (sender, output), mut chunk) =
+            (keys.try_clone().unwrap(), mpsc::channel(), [0; 65536]);
+        std::thread::spawn(move || {
+            while screen
+                .read(&mut chunk)
+                .is_ok_and(|size| size > 0 && sender.send(chunk[..size].to_vec()).is_ok())
+            {
+            }
+        });
+        Terminal { keys, output }
+    }
+
+    fn press(&self, keys: &str) {
+        (&self.keys).write_all(keys.as_bytes()).unwrap();
+    }
+
+    /// The median time from `cause` until `shown` is written to the terminal.
+    fn measure(&self, name: &str, shown: &str, cause: impl Fn(), undo: impl Fn()) {
+        let once = |_| {
+            sleep(Duration::from_millis(500));
+            self.output.try_iter().for_each(drop);
+            let (began, mut written) = (Instant::now(), Vec::new());
+            cause();
+            while !String::from_utf8_lossy(&written).contains(shown) {
+                written.extend(self.output.recv_timeout(Duration::from_secs(10)).expect(name));
+            }
+            let took = began.elapsed();
+            undo();
+            took
+        };
+        println!("  {name:<24}{:6.2} ms", median((0..15).map(once).collect()));
+    }
+}
+
+fn to_the_screen(tmux: &Tmux, claude: &Claude) {
+    let terminal = Terminal::attach(tmux);
+    let fails = || claude.hook(event("StopFailure", json!({})));
+    let rests = || claude.hook(event("Interrupt", json!({})));
+    terminal.measure("hook to bar", "! project-0", fails, rests);
+    terminal.measure(
+        "registry to bar",
+        "! project-0",
+        || claude.status("waiting"),
+        || claude.status("idle"),
+    );
+    fails();
+    let tty = tmux.run(&["display", "-p", "-t", &claude.pane, "#{pane_tty}"]);
+    std::fs::write(tty, "arrived").unwrap();
+    terminal.measure(
+        "key to jump",
+        "arrived",
+        || terminal.press("\x02a"),
+        || _ = tmux.run(&["select-window", "-t", "%0"]),
+    );
+    terminal.measure(
+        "key to pick",
+        "arrived",
+        || terminal.press("\x02A"),
+        || terminal.press("\x03"),
+    );
+}
+
+fn at_rest(tmux: &Tmux) {
+    let _terminal = Terminal::attach(tmux);
+    let process = std::path::PathBuf::from(format!("/proc/{}", tmux.home.watcher()));
+    let number = |text: &str| text.split_whitespace().next().unwrap().parse::<f64>().unwrap();
+    let threads = || process.join("task").read_dir().expect("this part needs Linux").flatten();
+    let nanoseconds = || {
+        threads()
+            .map(|thread| number(&tmux.home.read(thread.path().join("schedstat"))))
+            .sum::<f64>()
+    };
+    sleep(Duration::from_secs(5));
+    let before = nanoseconds();
+    sleep(REST);
+    let share = (nanoseconds() - before) / REST.as_nanos() as f64 * 100.0;
+    let resident =
+        number(tmux.home.read(process.join("status")).split("VmRSS:").nth(1).unwrap()) / 1024.0;
+    println!(
+        "\nthe watcher, with 50 sessions at rest: {share:.3}% of a core, {resident:.1} MB resident"
+    );
+}

@@ -1,0 +1,213 @@
+use serde_json::json;
+
+use crate::support::*;
+
+const FORMS: [&str; 2] = ["#{@claude_summary}", "#(claude-state summary)"];
+
+fn idle() -> serde_json::Value {
+    event("SessionStart", json!({}))
+}
+
+#[test]
+fn both_forms_show_every_change_at_once() {
+    for form in FORMS {
+        let home = Home::new();
+        // With no interval, only our own redraws can change the line.
+        home.write(
+            ".tmux.conf",
+            format!("set -g status-interval 0\nset -g status-right '{form}'\n"),
+        );
+        let tmux = home.tmux("default");
+        let screen = tmux.attach(100);
+        let pane = tmux.pane_after("api", idle());
+        for (payload, shown) in [
+            (prompt(), "● api"),
+            (asks("ls"), "! api"),
+            (stop("Done."), "✓ api"),
+            (prompt(), "● api"),
+        ] {
+            tmux.hook(&pane, payload);
+            screen.shows(shown);
+        }
+        tmux.hook(&pane, event("SessionEnd", json!({})));
+        until(false, || screen.bar().contains("api"));
+    }
+}
+
+#[test]
+fn the_users_own_jobs_are_not_rerun() {
+    let home = Home::new();
+    home.write(
+        ".tmux.conf",
+        "set -g status-interval 0\nset -g status-right '#{@claude_summary}'\n",
+    );
+    let tmux = home.tmux("default");
+    let screen = tmux.attach(100);
+    tmux.run(&["set-hook", "-g", "after-refresh-client", "set-environment -g REFRESHED yes"]);
+    tmux.pane_after("api", asks("ls"));
+    screen.shows("! api");
+    assert!(!tmux.run(&["show-environment", "-g"]).contains("REFRESHED"));
+}
+
+#[test]
+fn the_least_urgent_fold_first() {
+    let home = Home::new();
+    let tmux = home.tmux("default");
+    assert_eq!(tmux.ask(&["summary"]), "");
+    for (name, payload) in [
+        ("shop", idle()),
+        ("web", prompt()),
+        ("docs", stop("Done.")),
+        ("infra", prompt()),
+        ("api", asks("ls")),
+    ] {
+        tmux.pane_after(name, payload);
+    }
+    let fitted = [37, 36, 32, 20, 14, 6, 0]
+        .map(|width| tmux.ask(&["summary", "--plain", "--width", &width.to_string()]));
+    let expected = [
+        "! api  ✓ docs  ● web  ● infra  ○ shop",
+        "! api  ✓ docs  ● web  ● infra  ○1",
+        "! api  ✓ docs  ●2  ○1",
+        "! api  ✓1  ●2  ○1",
+        "!1  ✓1  ●2  ○1",
+        "!1  ✓1",
+        "",
+    ];
+    assert_eq!(fitted, expected);
+    let styled = tmux.ask(&["summary"]);
+    assert!(styled.starts_with("#[default]") && styled.ends_with("#[default]"), "{styled}");
+    until(styled, || tmux.run(&["show", "-gqv", "@claude_summary"]));
+}
+
+#[test]
+fn users_text_stays_text() {
+    for form in FORMS {
+        let home = Home::new();
+        home.write(".tmux.conf", format!("set -g status-right '{form}'\nset -g status-right-length 500\nset -g @claude-state-width 200\n"));
+        let tmux = home.tmux("default");
+        let screen = tmux.attach(250);
+        let names = [
+            "#(touch ran)",
+            "#{pane_id}",
+            "#[bg=red]x",
+            "%H $HOME;",
+            "a##b#",
+            "日本語🎉",
+            "t\tn\ne\x1b[31m",
+        ];
+        names.iter().for_each(|name| _ = tmux.pane_after(name, prompt()));
+        screen.shows("● #(touch ran)  ● #{pane_id}  ● #[bg=red]x  ● %H $HOME;  ● a##b#  ● 日本語🎉  ● t n e [31m");
+        assert!(!home.path.join("ran").exists());
+    }
+}
+
+#[test]
+fn what_needs_you_is_visible_among_sixty_on_a_small_screen() {
+    let home = Home::new();
+    home.write(".tmux.conf", "set -g status-right '#{@claude_summary}'\n");
+    let tmux = home.tmux("default");
+    let screen = tmux.attach(80);
+    (0..59).for_each(|number| {
+        _ = tmux
+            .pane_after(&format!("project-{number}"), if number < 40 { prompt() } else { idle() })
+    });
+    tmux.pane_after("api", asks("ls"));
+    screen.shows("! api  ●40  ○19");
+}
+
+#[test]
+fn a_client_without_utf8_gets_ascii() {
+    let home = Home::new();
+    home.run(&["install"]);
+    let tmux = home.tmux("default");
+    let screen = tmux.attach_with(120, "LANG=C");
+    tmux.pane_after("docs", stop("Done."));
+    tmux.pane_after("café", prompt());
+    screen.shows("+ docs  * caf?");
+}
+
+#[test]
+fn each_pane_is_there_once_and_the_bar_follows_it() {
+    let home = Home::new();
+    home.run(&["install"]);
+    let tmux = home.tmux("default");
+    tmux.run(&["new-session", "-d", "-s", "x-grouped", "-t", "work"]);
+    let screen = tmux.attach(200);
+    let [killed, respawned, _] = [(); 3].map(|()| tmux.pane_after("api", prompt()));
+    screen.shows("● api:1  ● api:2  ● api:3");
+    tmux.run(&["kill-pane", "-t", &killed]);
+    tmux.run(&["move-window", "-r", "-t", "work"]);
+    until(true, || screen.bar().ends_with("● api:1  ● api:2"));
+    tmux.run(&["respawn-pane", "-k", "-t", &respawned]);
+    until(true, || screen.bar().ends_with("  ● api"));
+    tmux.run(&["set", "-p", "-t", "%0", "@claude_state", "needs-you"]);
+    screen.shows(" ! cs");
+}
+
+#[test]
+fn looking_marks_done_as_seen_and_never_clears_needs_you() {
+    let home = Home::new();
+    let tmux = home.tmux("default");
+    let _screen = tmux.attach(100);
+    let [asking, done] = [asks("ls"), stop("Done.")].map(|payload| tmux.pane_after("api", payload));
+    let unseen = tmux.ask(&["summary"]);
+    assert_eq!(home.list()[1]["seen"], false);
+    [&asking, &done].iter().for_each(|pane| _ = tmux.run(&["select-window", "-t", pane]));
+    until(true, || home.list()[1]["seen"].clone());
+    assert_eq!([tmux.state(&asking), tmux.state(&done)], ["needs-you", "done"]);
+    assert_ne!(tmux.ask(&["summary"]), unseen);
+}
+
+#[test]
+fn a_late_theme_and_reloads_leave_our_segment_once_and_theirs_whole() {
+    let home = Home::new();
+    home.write(".tmux.conf", "set -g status-right 'mine $HOME'\n");
+    home.run(&["install"]);
+    let tmux = home.tmux("default");
+    let screen = tmux.attach(80);
+    tmux.pane_after("api", asks("ls"));
+    (0..3).for_each(|_| {
+        _ = tmux.run(&["source-file", home.path.join(".tmux.conf").to_str().unwrap()])
+    });
+    until(true, || screen.bar().ends_with(" mine $HOME  ! api"));
+    tmux.run(&["set", "-g", "status-right", "theme", ";", "set", "-g", "status-right-length", "5"]);
+    until(true, || screen.bar().ends_with(" theme  ! api"));
+    home.run(&["uninstall"]);
+    assert_eq!(
+        tmux.run(&["display", "-p", "#{status-right} #{status-right-length}#{@claude_summary}"]),
+        "theme 5"
+    );
+    assert_eq!(home.watchers(), [0; 0]);
+}
+
+#[test]
+fn options_change_the_look_and_add_tabs_borders_and_a_line() {
+    let home = Home::new();
+    home.run(&["install"]);
+    let tmux = home.tmux("default");
+    let screen = tmux.attach(120);
+    tmux.hook("%0", prompt());
+    let split = tmux.run(&["split-window", "-d", "-P", "-F", "#{pane_id}"]);
+    tmux.hook(&split, asks("ls"));
+    tmux.run(&["rename-window", "-t", "%0", "main"]);
+    let before = tmux.run(&["show", "-gw"]);
+    for (name, value) in [
+        ("label", "title"),
+        ("needs-you-glyph", "#,"),
+        ("tabs", "on"),
+        ("borders", "on"),
+        ("line", "on"),
+    ] {
+        tmux.set(&format!("@claude-state-{name}"), value);
+    }
+    ["0:main*  #,", "● working", "#, needs-you"].iter().for_each(|part| _ = screen.shows(part));
+    until(" #, main  ● fix the signup email", || screen.bar());
+    ["tabs", "borders", "line"]
+        .iter()
+        .for_each(|name| tmux.set(&format!("@claude-state-{name}"), "off"));
+    until(before, || tmux.run(&["show", "-gw"]));
+    until("on", || tmux.run(&["show", "-gv", "status"]));
+    tmux.set("@claude-state-width", "wide");
+    assert!(home.fail(&["doctor"]).contains("@claude-state-width is \"wide\""));
+}

@@ -1,0 +1,260 @@
+use std::fs::{self, Permissions};
+use std::os::unix::fs::{PermissionsExt, symlink};
+
+use serde_json::{Value, json};
+
+use crate::support::agent::Claude;
+use crate::support::*;
+
+const SETTINGS: &str = ".claude/settings.json";
+const THEIRS: &str = "\u{feff}{\r\n\t\"z\": 1.0,\r\n\t\"hooks\": {\r\n\t\t\"Stop\": [\r\n\t\t\t{ \"hooks\": [{ \"type\": \"command\", \"command\": \"not-claude-state hook\" }] }\r\n\t\t]\r\n\t},\r\n\t\"a\": \"\\u00e9\"\r\n}";
+const HERMES: &str = "# Mine\nmodel:\n    default: x  # keep\nhooks:\n    # before\n    pre_llm_call:\n    - command: other\n      timeout: 5\n\n# after\nlast: 1\n";
+
+fn settings(home: &Home) -> Value {
+    serde_json::from_str(home.read(SETTINGS).trim_start_matches('\u{feff}')).unwrap()
+}
+
+/// Runs the command of an event as Claude Code does.
+fn fire(tmux: &Tmux, hooks: &Value, payload: Value) {
+    let groups = hooks["hooks"][payload["hook_event_name"].as_str().unwrap()].as_array().unwrap();
+    let mut shell = tmux.home.command("/bin/sh");
+    shell
+        .args(["-c", groups.last().unwrap()["hooks"][0]["command"].as_str().unwrap()])
+        .env("TMUX", &tmux.variable)
+        .env("TMUX_PANE", "%0");
+    feed_silently(&mut shell, payload.to_string().as_bytes());
+}
+
+#[test]
+fn one_command_gives_a_right_bar_and_a_clean_doctor() {
+    let home = Home::new();
+    assert!(home.fail(&["doctor"]).contains("fix: run `claude-state install`"));
+    let tmux = home.tmux("default");
+    let screen = tmux.attach(100);
+    home.run(&["install"]);
+    fire(&tmux, &settings(&home), event("PermissionRequest", json!({"cwd": "/api"})));
+    screen.shows("! api");
+    home.run(&["doctor"]);
+    let hooks = settings(&home)["hooks"].clone();
+    assert!(
+        ["PreToolUse", "PostToolUseFailure", "Interrupt"]
+            .iter()
+            .all(|event| hooks[event].is_null())
+    );
+    assert_eq!(hooks["PostToolUse"][0]["matcher"], "SendMessage");
+    assert!(
+        !(home.read(SETTINGS) + &home.read(".tmux.conf")).contains(home.path.to_str().unwrap())
+    );
+    tmux.set("status", "off");
+    assert!(home.fail(&["doctor"]).contains("the status line is off"));
+}
+
+#[test]
+fn every_file_gets_our_lines_once_and_its_bytes_back() {
+    let files = [
+        (SETTINGS, THEIRS),
+        (SETTINGS, ""),
+        (SETTINGS, "{\"hooks\":{}}"),
+        (".tmux.conf", "set -g mouse on"),
+        (".codex/hooks.json", "{\n    \"description\": \"mine\"\n}\n"),
+        (
+            ".codex/config.toml",
+            "# Mine\r\nmodel = 'x'\r\n[tui]\r\nterminal_title = [ 'project' ] # keep\r\n",
+        ),
+        (
+            ".cursor/hooks.json",
+            "{\"version\": 1, \"hooks\": {\"stop\": [{\"command\": \"other\"}]}}",
+        ),
+        (".hermes/config.yaml", HERMES),
+        (".hermes/config.yaml", "model: x\r\nhooks: {}\r\n"),
+    ];
+    for (name, theirs) in files {
+        let home = Home::new();
+        home.write(name, theirs);
+        assert!(home.run(&["install", "--dry-run"]).contains(&format!("+++ ~/{name}")));
+        assert_eq!(home.read(name), theirs);
+        let said = home.run(&["install"]);
+        let once = home.read(name);
+        let mut backups = said.lines().filter_map(|line| line.strip_prefix("  backup: ~/"));
+        assert!(once != theirs && backups.any(|backup| home.read(backup) == theirs), "{said}");
+        assert!(!theirs.contains('\r') || !once.replace("\r\n", "").contains('\n'), "{once:?}");
+        home.run(&["install"]);
+        assert_eq!(home.read(name), once);
+        home.run(&["uninstall"]);
+        assert_eq!(home.read(name), theirs);
+    }
+}
+
+#[test]
+fn uninstall_keeps_what_was_changed_since_and_removes_files_that_it_made() {
+    let home = Home::new();
+    let files = [
+        (SETTINGS, THEIRS, "\"z\""),
+        (".hermes/config.yaml", HERMES, "last"),
+        (".codex/config.toml", "model = 'x'\n", "model"),
+    ];
+    files.iter().for_each(|(name, theirs, _)| _ = home.write(name, theirs));
+    home.run(&["install"]);
+    let edited = |text: &str, word: &str| text.replacen(word, &word.to_uppercase(), 1);
+    files.iter().for_each(|(name, _, word)| _ = home.write(name, edited(&home.read(name), word)));
+    home.run(&["uninstall"]);
+    files.iter().for_each(|(name, theirs, word)| assert_eq!(home.read(name), edited(theirs, word)));
+    assert!(
+        !home.path.join(".tmux.conf").exists() && !home.path.join(".codex/hooks.json").exists()
+    );
+}
+
+#[test]
+fn a_file_that_is_not_understood_stops_everything() {
+    for (name, text, cause) in [
+        (SETTINGS, "{\n\"a\": 1,\n}", "trailing comma at line 3"),
+        (SETTINGS, "{\n// mine\n}", "line 2"),
+        (SETTINGS, "{\n\"hooks\": []}", "line 2: \"hooks\" is not an object"),
+        (SETTINGS, "{\"hooks\": {\"Stop\": {}}}", "\"Stop\" is not a list"),
+        (".codex/config.toml", "a = 1\nb =", "line 2"),
+        (".hermes/config.yaml", "a: 1\nb: [", "line"),
+        (".hermes/config.yaml", "hooks: {x: [{command: a}]}", "cannot be changed safely"),
+    ] {
+        let home = Home::new();
+        home.write(name, text);
+        let said = home.fail(&["install"]);
+        assert!(said.contains(name) && said.contains(cause), "{said}");
+        assert_eq!(home.read(name), text);
+        assert!(!home.path.join(".tmux.conf").exists());
+    }
+}
+
+#[test]
+fn links_and_modes_stay_and_a_read_only_file_gets_the_lines() {
+    let home = Home::new();
+    let real = home.write("dotfiles/settings.json", "{}");
+    fs::set_permissions(&real, Permissions::from_mode(0o640)).unwrap();
+    fs::create_dir(home.path.join(".claude")).unwrap();
+    symlink("../dotfiles/settings.json", home.path.join(SETTINGS)).unwrap();
+    fs::set_permissions(home.write(".tmux.conf", "# mine\n"), Permissions::from_mode(0o444))
+        .unwrap();
+    assert!(home.fail(&["install"]).contains("+run-shell "));
+    assert!(
+        home.path.join(SETTINGS).is_symlink() && home.read(&real).contains("claude-state hook")
+    );
+    assert_eq!(
+        (real.metadata().unwrap().permissions().mode() & 0o777, home.read(".tmux.conf").as_str()),
+        (0o640, "# mine\n")
+    );
+}
+
+#[test]
+fn the_lines_work_from_an_odd_folder_and_are_silent_without_the_program() {
+    let home = Home::new();
+    home.run(&["install"]);
+    fs::rename(home.path.join("bin"), home.path.join("it's my $bin")).unwrap();
+    assert!(
+        home.command(home.path.join("it's my $bin/claude-state").to_str().unwrap())
+            .arg("install")
+            .output()
+            .unwrap()
+            .status
+            .success()
+    );
+    assert_eq!(settings(&home)["hooks"]["Stop"].as_array().unwrap().len(), 1);
+    let tmux = home.tmux("default");
+    fire(&tmux, &settings(&home), asks("ls"));
+    assert_eq!(tmux.state("%0"), "needs-you");
+    assert!(tmux.run(&["show", "-gv", "status-right"]).contains("@claude_summary"));
+    fs::remove_dir_all(home.path.join("it's my $bin")).unwrap();
+    let bare = home.tmux("bare");
+    fire(&bare, &settings(&home), asks("ls"));
+    assert_eq!(bare.run(&["display", "-p", "#{pane_in_mode}#{@claude_state}"]), "0");
+}
+
+#[test]
+fn the_users_own_locations_are_the_ones_changed() {
+    let mut home = Home::new();
+    home.env.push(("CLAUDE_CONFIG_DIR".into(), home.path.join("work").display().to_string()));
+    home.write(".config/tmux/tmux.conf", "");
+    home.run(&["install"]);
+    assert!(
+        home.read("work/settings.json").contains("hook")
+            && home.read(".config/tmux/tmux.conf").contains("init")
+    );
+    assert!(!home.path.join(".claude").exists() && !home.path.join(".tmux.conf").exists());
+}
+
+#[test]
+fn tool_events_come_only_without_a_registry_and_interrupt_only_where_known() {
+    let home = Home::new();
+    for (version, knows) in [("2.1.287", false), ("2.1.358", true)] {
+        home.script("bin/claude", &format!("echo '{version} (Claude Code)'"));
+        home.run(&["install", "--hooks-only"]);
+        assert_eq!(
+            (
+                settings(&home)["hooks"]["PreToolUse"].is_array(),
+                settings(&home)["hooks"]["Interrupt"].is_array()
+            ),
+            (true, knows)
+        );
+    }
+    home.run(&["install"]);
+    assert!(settings(&home)["hooks"]["PreToolUse"].is_null());
+    let tmux = home.tmux("default");
+    Claude::start(&tmux, "api").entry(json!({"state": "a new format"}));
+    assert!(home.fail(&["doctor"]).contains("missing or has changed"));
+    home.run(&["install"]);
+    assert!(settings(&home)["hooks"]["PreToolUse"].is_array());
+}
+
+fn fenced<'a>(page: &'a str, language: &str) -> Vec<&'a str> {
+    let blocks = page.split("```").skip(1).step_by(2);
+    blocks.filter_map(|block| block.strip_prefix(language)?.strip_prefix('\n')).collect()
+}
+
+fn page(name: &str) -> String {
+    fs::read_to_string(std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join(name)).unwrap()
+}
+
+#[test]
+fn the_manuals_lines_for_tmux_and_settings_work() {
+    let (readme, tmux_page) = (page("README.md"), page("docs/tmux.md"));
+    let hooks: Value = serde_json::from_str(fenced(&readme, "json")[0]).unwrap();
+    let snippets = [fenced(&readme, "tmux"), fenced(&tmux_page, "tmux")].concat();
+    assert!(snippets.len() > 1);
+    for snippet in snippets {
+        let home = Home::new();
+        home.write(SETTINGS, hooks.to_string());
+        let file = home.write(".tmux.conf", snippet);
+        let tmux = home.tmux("default");
+        tmux.run(&["source-file", file.to_str().unwrap()]);
+        if !snippet.contains("claude-state init") && !snippet.contains("summary") {
+            home.run(&["init"]);
+        }
+        let screen = tmux.attach(160);
+        tmux.run(&["rename-window", "api"]);
+        fire(&tmux, &hooks, event("PermissionRequest", json!({"cwd": "/api"})));
+        let shown = until_has("api", || tmux.ask(&["summary", "--plain"]));
+        screen.shows(&shown);
+        assert!(home.run(&["doctor"]).contains("the status line shows the summary"), "{snippet}");
+    }
+}
+
+#[test]
+fn the_manual_and_the_plugin_agree_with_the_program() {
+    let tmux_page = page("docs/tmux.md");
+    for (name, default) in claude_state::tmux::options::DEFAULTS {
+        let default = if default.is_empty() { "auto".into() } else { format!("`{default}`") };
+        assert!(tmux_page.contains(&format!("| `@claude-state-{name}` | {default} |")), "{name}");
+    }
+    assert_eq!(page("plugin/hooks/hooks.json"), claude_state::setup::plugin_hooks().unwrap());
+    let (home, configuration) = (Home::new(), page("docs/configuration.md"));
+    for example in fenced(&configuration, "toml") {
+        home.configure(example);
+        assert_eq!(home.run(&["list"]), "No sessions.");
+    }
+    let (help, commands) = (home.run(&["--help"]), page("docs/commands.md"));
+    let names = help
+        .lines()
+        .filter_map(|line| line.strip_prefix("  ")?.split(' ').next())
+        .filter(|name| !name.starts_with('-'));
+    names
+        .filter(|name| *name != "help")
+        .for_each(|name| assert!(commands.contains(&format!("`{name}")), "{name}"));
+}

@@ -1,0 +1,17 @@
+//! The program as users run it: in real tmux, on a private socket, with a scratch home.
+
+mod away;
+mod bar;
+#[cfg(target_os = "linux")]
+mod desktop;
+mod hook;
+mod install;
+mod list;
+mod mutations;
+mod navigate;
+mod pings;
+#[cfg(target_os = "linux")]
+mod soak;
+#[path = "../support/mod.rs"]
+mod support;
+mod watcher;

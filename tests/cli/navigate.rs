@@ -1,0 +1,117 @@
+use claude_state::tmux::Version;
+
+use crate::support::*;
+
+fn installed() -> Home {
+    let home = Home::new();
+    home.run(&["install"]);
+    home
+}
+
+#[test]
+fn the_key_cycles_through_what_waits_and_back_returns() {
+    let home = installed();
+    let tmux = home.tmux("default");
+    let screen = tmux.attach(100);
+    screen.press(&["C-b", "a"]);
+    screen.shows("Nothing is waiting.");
+    let done = tmux.pane_after("docs", stop("Done."));
+    let longest = tmux.run(&["new-session", "-d", "-s", "ops", "-P", "-F", "#{pane_id}"]);
+    tmux.hook(&longest, asks("ls"));
+    let newer = tmux.pane_after("api", asks("ls"));
+    tmux.pane_after("web", prompt());
+    for pane in [&longest, &newer, &done, &longest] {
+        screen.press(&["C-b", "a"]);
+        until(pane.as_str(), || tmux.current_pane());
+        // The jump is noted just after the client has moved.
+        until_has(&format!("\"{pane}\"]"), || home.read(home.state_folder().join("trips.json")));
+    }
+    tmux.ask(&["jump", "--back"]);
+    assert_eq!(tmux.current_pane(), "%0");
+    tmux.ask(&["jump", "web"]);
+    assert_eq!(tmux.current_pane(), "%4");
+}
+
+#[test]
+fn only_the_client_that_asked_moves() {
+    let home = installed();
+    let tmux = home.tmux("default");
+    let far = tmux.run(&["new-session", "-d", "-s", "ops", "-P", "-F", "#{pane_id}"]);
+    tmux.hook(&far, asks("ls"));
+    let (asking, other) = (tmux.attach(100), tmux.attach(100));
+    asking.press(&["C-b", "a"]);
+    asking.shows("[ops]");
+    assert!(other.bar().starts_with("[work]"));
+}
+
+#[test]
+fn a_session_without_a_pane_is_said_to_have_none() {
+    let home = Home::new();
+    let tmux = home.tmux("default");
+    let _screen = tmux.attach(100);
+    feed_silently(&mut home.program(&["hook", "Stop"]), br#"{"session_id": "abc", "cwd": "/ide"}"#);
+    assert_eq!(tmux.ask(&["jump"]), "claude-state: ide has no pane");
+}
+
+#[test]
+fn pick_is_live_previews_filters_and_goes() {
+    let home = installed();
+    let tmux = home.tmux("default");
+    let screen = tmux.attach(120);
+    tmux.pane_after("api", asks("echo #(touch ran) #[bg=red]"));
+    screen.press(&["C-b", "A"]);
+    screen.shows("approve: echo #(touch ran) #[bg=red]");
+    let docs = tmux.run(&[
+        "new-window",
+        "-d",
+        "-P",
+        "-F",
+        "#{pane_id}",
+        "echo on its screen; exec sleep 3600",
+    ]);
+    tmux.hook(&docs, stop("Rewrote it."));
+    screen.shows("Rewrote it.");
+    screen.press(&["rewr"]);
+    assert!(!screen.shows("on its screen").contains("approve"));
+    screen.press(&["Enter"]);
+    until(docs, || tmux.current_pane());
+    until(false, || screen.text().contains("STATE"));
+}
+
+#[test]
+fn keys_are_bound_only_where_free_and_can_be_changed() {
+    let home = Home::new();
+    home.write(".tmux.conf", "bind a display mine\n");
+    let tmux = home.tmux("default");
+    let before = tmux.run(&["list-keys"]);
+    assert!(home.run(&["install"]).contains("prefix a is taken"));
+    assert!(tmux.run(&["list-keys", "-T", "prefix", "a"]).contains("mine"));
+    tmux.set("@claude-state-jump-key", "g");
+    tmux.set("@claude-state-pick-key", "off");
+    home.run(&["init"]);
+    let keys = tmux.run(&["list-keys"]);
+    assert_eq!(
+        (keys.matches("jump --client").count(), keys.matches("pick --client").count()),
+        (1, 0)
+    );
+    home.run(&["uninstall"]);
+    assert_eq!(tmux.run(&["list-keys"]), before);
+}
+
+/// Before 3.4 tmux has no ranges of our own, and a click there has to do nothing new.
+#[test]
+fn a_click_goes_to_the_pane_and_other_clicks_do_as_before() {
+    let home = installed();
+    let tmux = home.tmux("default");
+    tmux.set("mouse", "on");
+    let screen = tmux.attach(120);
+    let far = tmux.run(&["new-session", "-d", "-s", "ops", "-n", "far", "-P", "-F", "#{pane_id}"]);
+    tmux.hook(&far, event("PermissionRequest", serde_json::json!({"cwd": "/api"})));
+    let tab = tmux.run(&["new-window", "-d", "-t", "work:", "-n", "tab", "-P", "-F", "#{pane_id}"]);
+    screen.click("1:tab");
+    until(tab.as_str(), || tmux.current_pane());
+    // Or tmux would take the two for a double click.
+    std::thread::sleep(std::time::Duration::from_millis(600));
+    screen.click("api");
+    until(if tmux.version() >= Version(3, 4) { far } else { tab }, || tmux.current_pane());
+}

@@ -1,0 +1,187 @@
+use rustix::process::Signal;
+use serde_json::json;
+
+use crate::support::agent::Claude;
+use crate::support::*;
+
+#[test]
+fn it_follows_the_registry_and_the_process_and_then_leaves() {
+    let home = Home::new();
+    let tmux = home.tmux("default");
+    let claude = Claude::start(&tmux, "api");
+    claude.work();
+    claude.hook(asks("npm install"));
+    for (status, state) in [("waiting", "needs-you"), ("busy", "working"), ("idle", "idle")] {
+        claude.status(status);
+        claude.becomes(state);
+    }
+    claude.work();
+    claude.hook(stop("Done."));
+    assert_eq!(tmux.state(&claude.pane), "working", "another hook may keep the turn going");
+    claude.status("idle");
+    claude.becomes("done");
+    for (sent, state) in [(Signal::STOP, "idle"), (Signal::CONT, "done"), (Signal::KILL, "")] {
+        signal(claude.pid, sent);
+        claude.becomes(state);
+    }
+    until([0; 0], || home.watchers());
+    assert_eq!(home.records().len(), 0);
+    assert_eq!(tmux.run(&["show", "-gqv", "@claude_summary"]), "");
+    assert!(!tmux.run(&["show-hooks", "-g"]).contains("claude-state"));
+}
+
+#[test]
+fn install_picks_up_a_session_that_was_running() {
+    let home = Home::new();
+    let tmux = home.tmux("default");
+    let claude = Claude::unheard(&tmux, "api", "exec sleep 3600");
+    claude.entry(json!({"status": "waiting", "name": "Fix signup email"}));
+    let screen = tmux.attach(100);
+    home.run(&["install"]);
+    screen.shows("! api");
+    assert_eq!(home.list()[0]["title"], "Fix signup email");
+}
+
+#[test]
+fn a_registry_that_is_not_understood_leaves_it_to_the_hooks() {
+    let home = Home::new();
+    let tmux = home.tmux("default");
+    let claude = Claude::start(&tmux, "api");
+    for entry in [
+        json!({"status": "new-word"}),
+        json!({"status": 3}),
+        json!({"status": "busy", "sessionId": "another"}),
+    ] {
+        claude.entry(entry);
+        claude.hook(asks("ls"));
+        assert_eq!(tmux.state(&claude.pane), "needs-you");
+        claude.hook(stop("Done."));
+        assert_eq!(tmux.state(&claude.pane), "done");
+    }
+}
+
+#[test]
+fn an_interruption_after_a_blocked_stop_is_not_done() {
+    let home = Home::new();
+    let tmux = home.tmux("default");
+    let claude = Claude::start(&tmux, "api");
+    claude.work();
+    let content = [json!({"type": "text", "text": "[Request interrupted by user]"})];
+    let line = json!({"type": "user", "timestamp": "2999-01-01T00:00:00.000Z", "message": {"content": content}});
+    let transcript = home.write("transcript.jsonl", format!("{line}\n"));
+    claude.hook(event("Stop", json!({"transcript_path": transcript})));
+    claude.status("idle");
+    claude.becomes("idle");
+}
+
+#[test]
+fn a_job_beside_a_service_ends_with_its_process() {
+    let home = Home::new();
+    home.configure("services = [\"my-daemon\"]");
+    let tmux = home.tmux("default");
+    let claude =
+        Claude::unheard(&tmux, "api", "sleep 3599 & echo $! >$HOME/job; wait; exec sleep 3600");
+    let job: u32 = until_has("\n", || home.read("job")).trim().parse().unwrap();
+    let task =
+        |command| json!({"id": command, "type": "shell", "status": "running", "command": command});
+    claude.work();
+    claude.hook(event(
+        "Stop",
+        json!({"background_tasks": [task("my-daemon -v"), task("sleep 3599")]}),
+    ));
+    claude.status("shell");
+    until("background: sleep 3599", || home.list()[0]["detail"].clone());
+    claude.hook(event("SessionEnd", json!({"reason": "clear"})));
+    claude.hook(event("SessionStart", json!({"source": "clear"})));
+    assert_eq!(tmux.state(&claude.pane), "working", "a job outlives /clear");
+    signal(job, Signal::KILL);
+    claude.becomes("idle");
+    assert_eq!(home.list()[0]["detail"], "running: my-daemon -v");
+}
+
+#[test]
+fn a_nested_agent_changes_nothing_and_a_second_one_takes_over_from_a_suspended_one() {
+    let home = Home::new();
+    let tmux = home.tmux("default");
+    let outer = Claude::unheard(&tmux, "api", "sleep 3599 & echo $! >$HOME/child; wait");
+    let child = until_has("\n", || home.read("child")).trim().parse().unwrap();
+    outer.work();
+    let in_pane = |pid| Claude {
+        pid,
+        id: format!("id-{pid}"),
+        pane: outer.pane.clone(),
+        project: "other".into(),
+        tmux: &tmux,
+    };
+    in_pane(child).finish("Nested.");
+    assert_eq!((tmux.state(&outer.pane).as_str(), home.list().len()), ("working", 1));
+    signal(outer.pid, Signal::STOP);
+    let second = in_pane(home.keep(home.command("sleep").arg("3600")));
+    second.hook(asks("ls"));
+    outer.becomes("needs-you");
+    signal(second.pid, Signal::KILL);
+    outer.becomes("idle");
+    signal(outer.pid, Signal::CONT);
+    outer.becomes("working");
+}
+
+#[test]
+fn a_killed_watcher_a_damaged_record_and_a_wrong_option_are_all_repaired() {
+    let home = Home::new();
+    let tmux = home.tmux("default");
+    let claude = Claude::start(&tmux, "api");
+    claude.work();
+    claude.becomes("working");
+    tmux.run(&["set", "-p", "-t", &claude.pane, "@claude_state", "done"]);
+    claude.becomes("working");
+    home.kill_watcher();
+    claude.status("waiting");
+    home.records().iter().for_each(|record| std::fs::write(record, "{damaged").unwrap());
+    assert_eq!(home.list()[0]["state"], "needs-you");
+    claude.becomes("needs-you");
+}
+
+#[test]
+fn it_gives_way_to_a_newer_binary() {
+    let home = Home::new();
+    let tmux = home.tmux("default");
+    tmux.hook("%0", prompt());
+    let old = home.watcher();
+    assert!(
+        home.command("sh")
+            .args(["-c", "rm bin/claude-state; cp \"$0\" bin/claude-state", PROGRAM])
+            .status()
+            .unwrap()
+            .success()
+    );
+    tmux.hook("%0", stop("Done."));
+    until(true, || home.watcher() != old);
+    until_has("✓", || tmux.run(&["show", "-gqv", "@claude_summary"]));
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn it_keeps_nothing_of_the_agents() {
+    let home = Home::new();
+    let tmux = home.tmux("default");
+    let mut shell = home.command("sh");
+    shell.args(["-c", "exec 7>held; exec claude-state hook Stop"]).envs([
+        ("TMUX", tmux.variable.as_str()),
+        ("TMUX_PANE", "%0"),
+        ("CLAUDECODE", "1"),
+    ]);
+    feed_silently(&mut shell, b"{}");
+    until_has("✓", || tmux.run(&["show", "-gqv", "@claude_summary"]));
+    let process = std::path::PathBuf::from(format!("/proc/{}", home.watcher()));
+    let environment = home.read(process.join("environ"));
+    assert!(!environment.contains("CLAUDE") && !environment.contains("TMUX_PANE"), "{environment}");
+    assert_eq!(process.join("cwd").read_link().unwrap().to_str(), Some("/"));
+    assert!(
+        !process
+            .join("fd")
+            .read_dir()
+            .unwrap()
+            .flatten()
+            .any(|fd| fd.path().read_link().is_ok_and(|file| file.ends_with("held")))
+    );
+}

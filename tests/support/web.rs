@@ -1,0 +1,78 @@
+//! A small HTTP server on loopback, for the services that cannot be run here.
+
+use std::io::{BufRead, BufReader, Read, Write};
+use std::net::{TcpListener, TcpStream};
+use std::sync::{Arc, Mutex};
+
+use serde_json::Value;
+
+#[derive(Clone, Debug)]
+pub struct Request {
+    /// The method and the path.
+    pub line: String,
+    pub body: Value,
+}
+
+pub struct Web {
+    pub url: String,
+    requests: Arc<Mutex<Vec<Request>>>,
+}
+
+impl Web {
+    /// `answer` gives the status and the body.
+    pub fn serve(answer: impl Fn(&Request) -> (u16, Value) + Send + Sync + 'static) -> Web {
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let web = Web {
+            url: format!("http://{}", listener.local_addr().unwrap()),
+            requests: Arc::default(),
+        };
+        let (answer, requests) = (Arc::new(answer), web.requests.clone());
+        std::thread::spawn(move || {
+            for mut stream in listener.incoming().flatten() {
+                let (answer, requests) = (answer.clone(), requests.clone());
+                std::thread::spawn(move || {
+                    let Some(request) = read(&stream) else { return };
+                    requests.lock().unwrap().push(request.clone());
+                    let (status, body) = answer(&request);
+                    let body = body.to_string();
+                    let _ = write!(
+                        stream,
+                        "HTTP/1.1 {status} X\r\nContent-Length: {}\r\nConnection: close\r\n\r\n{body}",
+                        body.len()
+                    );
+                });
+            }
+        });
+        web
+    }
+
+    /// Those whose method and path have `part` in them.
+    pub fn requests(&self, part: &str) -> Vec<Request> {
+        self.requests
+            .lock()
+            .unwrap()
+            .iter()
+            .filter(|request| request.line.contains(part))
+            .cloned()
+            .collect()
+    }
+}
+
+fn read(stream: &TcpStream) -> Option<Request> {
+    let mut reader = BufReader::new(stream);
+    let head: Vec<_> =
+        reader.by_ref().lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect();
+    let length = head
+        .iter()
+        .find_map(|line| line.to_lowercase().strip_prefix("content-length: ")?.parse().ok());
+    let mut body = vec![0; length.unwrap_or(0)];
+    reader.read_exact(&mut body).ok()?;
+    Some(Request {
+        line: head.first()?.trim_end_matches(" HTTP/1.1").into(),
+        body: serde_json::from_slice(&body).unwrap_or_default(),
+    })
+}
+
+pub fn free_port() -> u16 {
+    TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port()
+}
