@@ -25,7 +25,7 @@ fn ask<T>(
     about: ProcessRefreshKind,
     pick: impl FnOnce(&sysinfo::Process) -> Option<T>,
 ) -> Option<T> {
-    let (mut system, pid) = (System::new(), Pid::from_u32(pid));
+    let (mut system, pid) = (System::new().ok()?, Pid::from_u32(pid));
     system.refresh_processes_specifics(ProcessesToUpdate::Some(&[pid]), true, about);
     pick(system.process(pid)?)
 }
