@@ -1,0 +1,1 @@
+tmux/claude-state.tmux
