@@ -187,7 +187,9 @@ fn badge(options: &Options, state: State, seen: bool, word: &str) -> String {
     let style: String =
         options.style(state, seen).split(',').map(|part| format!("#[{part}]")).collect();
     let glyph = |ascii| inside(options.glyph(state, ascii));
-    format!(" {style} #{{?client_utf8,{},{}}}{word} #[default]", glyph(false), glyph(true))
+    // With a gap, a tab's badge would stand nearer to the next tab than to its own.
+    let gap = if word.is_empty() { "" } else { " " };
+    format!("{gap}{style} #{{?client_utf8,{},{}}}{word} #[default]", glyph(false), glyph(true))
 }
 
 /// Chooses the first badge whose state is in `states`, which lists `word`, `1` if seen, and `.`.
