@@ -123,6 +123,19 @@ impl Plan {
         }
     }
 
+    /// tmux compares and sets in one step, so a piece that a theme adds meanwhile is not lost.
+    fn set_unless_changed(&mut self, option: &str, value: &str) {
+        let unchanged = format!("#{{==:#{{{option}}},#{{@claude_old}}}}");
+        let set = format!("set-option -gF {option} '#{{@claude_new}}'");
+        self.commands.extend([
+            set_global("@claude_old", Some(&self.values[option])),
+            set_global("@claude_new", Some(value)),
+            super::command("if-shell", &["-F", &unchanged, &set]),
+            set_global("@claude_old", None),
+            set_global("@claude_new", None),
+        ]);
+    }
+
     fn append(&mut self, option: &'static str, piece: &'static str, wanted: bool) {
         let theirs = self.values[option].replace(piece, "");
         match (wanted, self.values[option].matches(piece).count()) {
@@ -130,7 +143,9 @@ impl Plan {
             (true, 0) => self
                 .commands
                 .push(SetOption::new().global().append().option(option).value(piece).build()),
-            (true, 1) => {}
+            (true, 1) if self.values[option].ends_with(piece) => {}
+            // A theme that builds its format piece by piece went on after us.
+            (true, 1) => self.set_unless_changed(option, &(theirs + piece)),
             (true, _) => self.set(option, Some(&(theirs + piece))),
             (false, 1..) if self.restore.remove(option).is_some() => {
                 self.set(option, Some(&theirs))
