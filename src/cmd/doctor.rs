@@ -128,8 +128,8 @@ fn live_bar() -> Vec<Finding> {
         Finding::Good("the panes and @claude_summary agree with the sessions".into()),
         |what| Finding::bad(what, "run `claude-state init`, and see the log below"),
     ));
-    let formats = "#{status} #{status-left}#{status-right}#{status-format}#{E:status-right}";
-    let line = server.run([tmux::print(formats)]).unwrap_or_default();
+    let formats = format!("#{{status}} {}#{{E:status-right}}", tmux::STATUS_FORMATS);
+    let line = server.run([tmux::print(&formats)]).unwrap_or_default();
     let drawn = dress::shows_summary(&line)
         || (!snapshot.summary.is_empty() && line.contains(&snapshot.summary));
     findings.push(match () {

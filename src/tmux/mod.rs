@@ -22,6 +22,9 @@ use crate::sys::{self, child, files, process};
 pub const STATE: &str = "@claude_state";
 pub const SEEN: &str = "@claude_seen";
 pub const SUMMARY: &str = "@claude_summary";
+/// The formats of a client's status lines. With no index, `status-format` is empty on tmux 3.4 and older.
+pub const STATUS_FORMATS: &str = "#{status-left}#{status-right}#{status-format[0]}\
+    #{status-format[1]}#{status-format[2]}#{status-format[3]}#{status-format[4]}";
 /// How long a command waits for a server that may be stopped.
 pub const PATIENCE: Duration = Duration::from_secs(2);
 

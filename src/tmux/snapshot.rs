@@ -7,7 +7,7 @@ use anyhow::Result;
 use tmux_interface::{ListClients, ListPanes, TmuxCommand};
 
 use super::options::Options;
-use super::{SEEN, STATE, SUMMARY, Server, Version, print};
+use super::{SEEN, STATE, STATUS_FORMATS, SUMMARY, Server, Version, print};
 use crate::core::{State, Time, text};
 use crate::sys;
 
@@ -85,7 +85,7 @@ pub fn commands(extra: &str) -> [TmuxCommand<'static>; 3] {
     let client = format!(
         "{RECORD}C#{{client_control_mode}}\t#{{client_name}}\t#{{client_tty}}\t#{{client_pid}}\t#{{pane_id}}\t\
          #{{client_width}}\t#{{client_utf8}}\t#{{client_flags}}\t#{{client_activity}}\t\
-         #{{m:*claude-state*summary*,#{{status-left}}#{{status-right}}#{{status-format}}}}\t\
+         #{{m:*claude-state*summary*,{STATUS_FORMATS}}}\t\
          #{{client_termtype}} #{{client_termname}}"
     );
     [
