@@ -201,7 +201,7 @@ fn options_change_the_look_and_add_tabs_borders_and_a_line() {
     ] {
         tmux.set(&format!("@claude-state-{name}"), value);
     }
-    ["0:main*  #,", "● working", "#, needs-you"].iter().for_each(|part| _ = screen.shows(part));
+    ["0:main* #,", "● working", "#, needs-you"].iter().for_each(|part| _ = screen.shows(part));
     until(" #, main  ● fix the signup email", || screen.bar());
     ["tabs", "borders", "line"]
         .iter()
