@@ -17,7 +17,7 @@ use serde_json::json;
 use support::agent::Claude;
 use support::*;
 
-const RUNS: usize = 60;
+const RUNS: usize = 40;
 const REST: Duration = Duration::from_secs(60);
 
 fn main() {
@@ -48,7 +48,21 @@ fn with_sessions(size: usize, measure: impl FnOnce(&Tmux, &[Claude])) {
     };
     let agents: Vec<_> =
         (0..size).map(|number| Claude::start(&tmux, &format!("project-{number}"))).collect();
-    for claude in &agents[1..] {
+    for (number, claude) in agents.iter().enumerate().skip(1) {
+        // Ten windows to a session. tmux itself is slow to draw hundreds of tabs.
+        let session = format!("session-{}", (number - 1) / 10);
+        if number % 10 == 1 {
+            tmux.run(&["new-session", "-d", "-s", &session, "exec sleep 3600"]);
+        }
+        // The first takes the place of the session's own window.
+        tmux.run(&[
+            "move-window",
+            "-dk",
+            "-s",
+            &claude.pane,
+            "-t",
+            &format!("{session}:{}", (number - 1) % 10),
+        ]);
         claude.work();
         claude.finish(&format!("I **changed** {}. {}", words(12), words(150)));
     }
@@ -141,7 +155,9 @@ impl Terminal {
             );
             (File::from_raw_fd(master), OwnedFd::from_raw_fd(slave))
         };
-        tmux.home.keep(tmux.command(&["attach"]).stdin(slave.try_clone().unwrap()).stdout(slave));
+        tmux.home.keep(
+            tmux.command(&["attach", "-t", "work"]).stdin(slave.try_clone().unwrap()).stdout(slave),
+        );
         let (mut screen, (sender, output), mut chunk) =
             (keys.try_clone().unwrap(), mpsc::channel(), [0; 65536]);
         std::thread::spawn(move || {
@@ -161,7 +177,7 @@ impl Terminal {
     /// The median time from `cause` until `shown` is written to the terminal.
     fn measure(&self, name: &str, shown: &str, cause: impl Fn(), undo: impl Fn()) {
         let once = |_| {
-            sleep(Duration::from_millis(500));
+            sleep(Duration::from_millis(300));
             self.output.try_iter().for_each(drop);
             let (began, mut written) = (Instant::now(), Vec::new());
             cause();
@@ -172,7 +188,7 @@ impl Terminal {
             undo();
             took
         };
-        println!("  {name:<24}{:6.2} ms", median((0..15).map(once).collect()));
+        println!("  {name:<24}{:6.2} ms", median((0..11).map(once).collect()));
     }
 }
 
@@ -180,6 +196,8 @@ fn to_the_screen(tmux: &Tmux, claude: &Claude) {
     let terminal = Terminal::attach(tmux);
     let fails = || claude.hook(event("StopFailure", json!({})));
     let rests = || claude.hook(event("Interrupt", json!({})));
+    let left = |text| tmux.set("status-left", text);
+    terminal.measure("bare tmux set -g to bar", "bare", || left("bare"), || left(""));
     terminal.measure("hook to bar", "! project-0", fails, rests);
     terminal.measure(
         "registry to bar",

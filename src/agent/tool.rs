@@ -63,7 +63,8 @@ fn patched_files(patch: &str) -> impl Iterator<Item = String> {
 
 /// Every field of the call, or `None` if they cannot all be shown as they are.
 fn request(tool: &str, input: &Object, raw: &str) -> Option<String> {
-    if raw.len() > MOST_SHOWN {
+    // A plan may be in a file that the call does not even name.
+    if raw.len() > MOST_SHOWN || (tool == "ExitPlanMode" && input.raw("plan").is_none()) {
         return None;
     }
     let field = |key: &str| {

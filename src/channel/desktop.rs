@@ -6,8 +6,7 @@ use std::time::Duration;
 use anyhow::Result;
 use base64::prelude::{BASE64_STANDARD, Engine};
 
-use super::freedesktop::Freedesktop;
-use super::{Channel, Ping, escape_markup};
+use super::{Channel, Ping, escape_markup, freedesktop};
 use crate::sys::{child, launcher, process};
 
 const POWERSHELL: &str =
@@ -15,8 +14,7 @@ const POWERSHELL: &str =
 const TOASTS: &str = "[Windows.UI.Notifications.ToastNotificationManager, Windows.UI.Notifications, ContentType = WindowsRuntime]";
 
 pub struct Desktop {
-    sound: bool,
-    bus: Freedesktop,
+    pub sound: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -41,27 +39,21 @@ fn program() -> Option<Program> {
 /// Whether a banner on this machine would be seen by whoever runs this.
 pub fn is_available() -> bool {
     crate::sys::var("SSH_CONNECTION").is_none()
-        && (program().is_some() || Freedesktop::default().is_served())
-}
-
-impl Desktop {
-    pub fn new(sound: bool) -> Desktop {
-        Desktop { sound, bus: Freedesktop::default() }
-    }
+        && (program().is_some() || freedesktop::server().is_ok())
 }
 
 impl Channel for Desktop {
     fn send(&mut self, ping: &Ping) -> Result<()> {
         match program() {
             Some(program) => run(&program.show(ping, self.sound, &launcher::quoted())),
-            None => self.bus.show(ping, self.sound),
+            None => freedesktop::show(ping, self.sound),
         }
     }
 
     fn withdraw(&mut self, tag: &str) -> Result<()> {
         match program() {
             Some(program) => program.remove(tag).map_or(Ok(()), |words| run(&words)),
-            None => self.bus.close(tag),
+            None => freedesktop::close(tag),
         }
     }
 }

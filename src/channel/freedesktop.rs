@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 use std::pin::Pin;
 use std::process::Command;
+use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
@@ -29,77 +30,63 @@ struct Banner {
 
 type Banners = BTreeMap<String, Banner>;
 
-#[derive(Default)]
-pub struct Freedesktop {
-    bus: Option<Connection>,
+/// One connection for the whole process, since each has a thread that listens for clicks.
+fn bus() -> Result<Connection> {
+    static BUS: Mutex<Option<Connection>> = Mutex::new(None);
+    let mut known = BUS.lock().unwrap_or_else(PoisonError::into_inner);
+    let open = known.take().filter(|bus| !bus.is_closed());
+    Ok(known.insert(open.map_or_else(connect, Ok).context("no session bus")?).clone())
 }
 
-impl Freedesktop {
-    pub fn is_served(&mut self) -> bool {
-        self.server().is_ok()
-    }
+fn call(method: &str, body: &(impl Serialize + DynamicType)) -> Result<Message> {
+    let path = "/org/freedesktop/Notifications";
+    zbus::block_on(bus()?.call_method(Some(SERVICE), path, Some(SERVICE), method, body))
+        .context("no notification server")
+}
 
-    fn call(&mut self, method: &str, body: &(impl Serialize + DynamicType)) -> Result<Message> {
-        let bus = match self.bus.take().filter(|bus| !bus.is_closed()) {
-            Some(bus) => bus,
-            None => connect().context("no session bus")?,
-        };
-        let call = self.bus.insert(bus).call_method(
-            Some(SERVICE),
-            "/org/freedesktop/Notifications",
-            Some(SERVICE),
-            method,
-            body,
-        );
-        zbus::block_on(call).context("no notification server")
-    }
+/// Who serves notifications now, and what it can do.
+pub fn server() -> Result<(String, Vec<String>)> {
+    let answer = call("GetCapabilities", &())?;
+    Ok((issuer(&bus()?, &answer), answer.body().deserialize()?))
+}
 
-    /// Who serves notifications now, and what it can do.
-    fn server(&mut self) -> Result<(String, Vec<String>)> {
-        let answer = self.call("GetCapabilities", &())?;
-        let issuer = self.bus.as_ref().map(|bus| issuer(bus, &answer)).unwrap_or_default();
-        Ok((issuer, answer.body().deserialize()?))
+pub fn show(ping: &Ping, sound: bool) -> Result<()> {
+    let (issuer, abilities) = server()?;
+    let can = |ability| abilities.iter().any(|known| known == ability);
+    let replaced = files::current::<Banners>("desktop")
+        .remove(&ping.tag)
+        .filter(|banner| banner.issuer == issuer);
+    let body = if can("body-markup") { escape_markup(&ping.body()) } else { ping.body() };
+    let actions: &[&str] = if ping.place.is_some() { &["default", "Go to the pane"] } else { &[] };
+    let sound_name = if ping.kind.is_urgent() { "message-new-instant" } else { "complete" };
+    let hint = if sound {
+        ("sound-name", Variant::from(sound_name))
+    } else {
+        ("suppress-sound", Variant::from(true))
+    };
+    let hints = HashMap::from([hint, ("urgency", Variant::from(1u8))]);
+    let replaces = replaced.map_or(0, |banner| banner.id);
+    let request =
+        ("claude-state", replaces, "utilities-terminal", &ping.title, body, actions, hints, -1);
+    let id = call("Notify", &request)?.body().deserialize()?;
+    if sound && !can("sound") && launcher::on_path("canberra-gtk-play").is_some() {
+        std::thread::spawn(move || helper(&["canberra-gtk-play", "-i", sound_name]));
     }
+    let banner = Banner { id, issuer, place: ping.place.clone() };
+    files::update("desktop", |banners: &mut Banners| {
+        super::remember(banners, Some((ping.tag.clone(), banner)))
+    })
+}
 
-    pub fn show(&mut self, ping: &Ping, sound: bool) -> Result<()> {
-        let (issuer, abilities) = self.server()?;
-        let can = |ability| abilities.iter().any(|known| known == ability);
-        let replaced = files::current::<Banners>("desktop")
-            .remove(&ping.tag)
-            .filter(|banner| banner.issuer == issuer);
-        let body = if can("body-markup") { escape_markup(&ping.body()) } else { ping.body() };
-        let actions: &[&str] =
-            if ping.place.is_some() { &["default", "Go to the pane"] } else { &[] };
-        let sound_name = if ping.kind.is_urgent() { "message-new-instant" } else { "complete" };
-        let hint = if sound {
-            ("sound-name", Variant::from(sound_name))
-        } else {
-            ("suppress-sound", Variant::from(true))
-        };
-        let hints = HashMap::from([hint, ("urgency", Variant::from(1u8))]);
-        let replaces = replaced.map_or(0, |banner| banner.id);
-        let request =
-            ("claude-state", replaces, "utilities-terminal", &ping.title, body, actions, hints, -1);
-        let id = self.call("Notify", &request)?.body().deserialize()?;
-        if sound && !can("sound") && launcher::on_path("canberra-gtk-play").is_some() {
-            std::thread::spawn(move || helper(&["canberra-gtk-play", "-i", sound_name]));
-        }
-        let banner = Banner { id, issuer, place: ping.place.clone() };
-        files::update("desktop", |banners: &mut Banners| {
-            super::remember(banners, Some((ping.tag.clone(), banner)))
-        })
+pub fn close(tag: &str) -> Result<()> {
+    let Some(banner) = files::update("desktop", |banners: &mut Banners| banners.remove(tag))?
+    else {
+        return Ok(());
+    };
+    if server()?.0 == banner.issuer {
+        call("CloseNotification", &(banner.id,))?;
     }
-
-    pub fn close(&mut self, tag: &str) -> Result<()> {
-        let Some(banner) = files::update("desktop", |banners: &mut Banners| banners.remove(tag))?
-        else {
-            return Ok(());
-        };
-        if self.server()?.0 == banner.issuer {
-            self.call("CloseNotification", &(banner.id,))?;
-        }
-        Ok(())
-    }
+    Ok(())
 }
 
 fn issuer(bus: &Connection, message: &Message) -> String {

@@ -217,7 +217,7 @@ pub fn routes(pings: &config::Pings, pairings: &Pairings) -> Vec<Route> {
         ..settings
     });
     let routes = [
-        pings.desktop.then(|| route("desktop", desktop::Desktop::new(pings.sound), local)),
+        pings.desktop.then(|| route("desktop", desktop::Desktop { sound: pings.sound }, local)),
         pings.terminal.map(|escape| route("terminal", terminal::Terminal::new(escape), local)),
         pings.tmux.then(|| route("tmux", tmux_message::TmuxMessage, local)),
         (!pings.command.is_empty()).then(|| {

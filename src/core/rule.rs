@@ -67,7 +67,10 @@ impl Session {
         let verdict = self.verdict();
         let patience = self.patience(verdict, now).filter(|until| *until > now);
         self.show(if patience.is_some() { Some(State::Working) } else { verdict }, began);
-        closing.into_iter().chain(patience).min()
+        [closing, patience, self.ask_again.take().filter(|time| *time > now)]
+            .into_iter()
+            .flatten()
+            .min()
     }
 
     /// Whether it exited straight after a finished turn, as `claude -p` does.

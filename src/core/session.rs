@@ -129,6 +129,9 @@ pub struct Session {
     pub ended: Option<Time>,
 
     pub witness: Option<Witness>,
+    /// The witness could not be read just now, and is to be asked again by then.
+    #[serde(skip)]
+    pub ask_again: Option<Time>,
     pub shown: Shown,
     pub seen: bool,
     pub pinged: Pinged,

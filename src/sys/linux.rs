@@ -15,6 +15,12 @@ pub fn host() -> String {
     rustix::system::uname().nodename().to_string_lossy().replace('/', "_")
 }
 
+/// From now on, waking this process never takes the processor from the hook that woke it.
+pub fn yield_to_others() {
+    // SAFETY: the parameter is valid for the call.
+    unsafe { libc::sched_setscheduler(0, libc::SCHED_BATCH, &std::mem::zeroed()) };
+}
+
 pub fn is_wsl() -> bool {
     super::var("WSL_DISTRO_NAME").is_some()
         || rustix::system::uname().release().to_string_lossy().to_lowercase().contains("microsoft")

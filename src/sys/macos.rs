@@ -16,6 +16,8 @@ pub fn host() -> String {
     "local".into()
 }
 
+pub fn yield_to_others() {}
+
 pub fn is_wsl() -> bool {
     false
 }

@@ -14,7 +14,7 @@ use std::os::fd::AsFd;
 use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 use std::thread::JoinHandle;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
@@ -33,6 +33,8 @@ const TICK: Duration = Duration::from_millis(750);
 /// How often everything is compared with its source, in case an event was lost.
 const SWEEP: Duration = Duration::from_secs(30);
 const LINGER: Duration = Duration::from_secs(1);
+/// How long a channel that hangs or keeps failing can hold a leaving watcher.
+const LAST_PINGS: Duration = Duration::from_secs(20);
 
 struct Watcher {
     board: Board,
@@ -78,16 +80,15 @@ pub fn run() -> Result<()> {
         changed: false,
         successor: None,
     };
-    let mut needed = sys::now();
-    while sys::now().since(needed) < LINGER || watcher.is_needed() {
+    let mut needed = Instant::now();
+    // Without its lock file, another watcher can start and nobody can reach this one.
+    while lock.metadata()?.nlink() > 0 {
         watcher.step(&own);
-        if watcher.is_needed() {
-            needed = sys::now();
+        if watcher.is_needed() && watcher.successor.is_none() {
+            needed = Instant::now();
         }
-        // Without its folder, another watcher can start and nobody can reach this one.
-        if lock.metadata()?.nlink() == 0
-            || (watcher.successor.is_some() && !watcher.pings.is_sending())
-        {
+        let linger = if watcher.successor.is_some() { Duration::ZERO } else { LINGER };
+        if needed.elapsed() > if watcher.pings.is_sending() { LAST_PINGS } else { linger } {
             break;
         }
     }
@@ -107,6 +108,7 @@ pub fn run() -> Result<()> {
 /// Lets go of the terminal and the descriptors of whichever agent's hook started us.
 fn detach() {
     let _ = rustix::process::setsid();
+    sys::process::yield_to_others();
     let inherited =
         sys::files::names("/dev/fd".as_ref()).into_iter().filter_map(|name| name.parse().ok());
     for descriptor in inherited.filter(|descriptor| *descriptor > 2) {
@@ -126,7 +128,6 @@ impl Watcher {
         self.modes.is_away()
             || !self.board.records.is_empty()
             || !self.due.is_empty()
-            || self.pings.is_sending()
             || self.phone.is_busy()
             || !self.board.rows().is_empty()
     }

@@ -173,10 +173,12 @@ fn a_late_theme_and_reloads_leave_our_segment_once_and_theirs_whole() {
     until(true, || screen.bar().ends_with(" mine $HOME  ! api"));
     tmux.run(&["set", "-g", "status-right", "theme", ";", "set", "-g", "status-right-length", "5"]);
     until(true, || screen.bar().ends_with(" theme  ! api"));
+    tmux.run(&["set", "-ag", "status-right", "+more"]);
+    until(true, || screen.bar().ends_with(" theme+more  ! api"));
     home.run(&["uninstall"]);
     assert_eq!(
         tmux.run(&["display", "-p", "#{status-right} #{status-right-length}#{@claude_summary}"]),
-        "theme 5"
+        "theme+more 5"
     );
     assert_eq!(home.watchers(), [0; 0]);
 }

@@ -58,6 +58,10 @@ fn a_registry_that_is_not_understood_leaves_it_to_the_hooks() {
         claude.hook(stop("Done."));
         assert_eq!(tmux.state(&claude.pane), "done");
     }
+    claude.work();
+    claude.hook(stop("Again."));
+    home.write(&format!(".claude/sessions/{}.json", claude.pid), "{\"status\": \"bu");
+    claude.becomes("done");
 }
 
 #[test]

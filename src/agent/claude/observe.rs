@@ -39,7 +39,10 @@ fn witness(session: &mut Session, now: Time) -> Option<Witness> {
     let folder = session.registry.clone()?;
     let entry = match registry::read(&folder, session.process?) {
         Ok(entry) => entry,
-        Err(Unread::Torn(_)) => return session.witness,
+        Err(Unread::Torn(until)) => {
+            session.ask_again = Some(until);
+            return session.witness;
+        }
         Err(_) => return None,
     };
     if session.heard.is_none() {
