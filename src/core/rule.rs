@@ -176,7 +176,9 @@ impl Session {
             return;
         }
         let returns = |(before, _): &(State, Time)| Some(*before) == state;
-        let blip = shown.before.filter(returns).filter(|_| now.since(shown.since) < BLIP);
+        // No turn ends without a hook, so a `done` that comes back is the same one.
+        let brief = state == Some(State::Done) || now.since(shown.since) < BLIP;
+        let blip = shown.before.filter(returns).filter(|_| brief);
         shown.before = shown.state.filter(|_| !backed).map(|state| (state, shown.since));
         shown.since = blip.map_or(now, |(_, since)| since);
         shown.state = state;

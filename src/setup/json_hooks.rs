@@ -1,13 +1,16 @@
 //! Our entries in a JSON file of hooks. Every other byte stays as it is.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use anyhow::{Result, anyhow, bail};
-use jsonc_parser::cst::{CstInputValue, CstNode, CstObject, CstRootNode};
-use serde_json::Value;
+use anyhow::{Result, anyhow, ensure};
+use serde::Serialize;
+use serde_json::{Value, json};
 
 use super::edit::Edit;
+use super::json_text::Node;
 use super::{Hook, parse_json};
+use crate::config::line_of;
 use crate::sys::launcher::runs_hook;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -48,115 +51,119 @@ fn is_ours(hook: &Value) -> bool {
 /// Leaves `wanted` as the only entries of ours.
 pub fn rewrite(text: &str, shape: Shape, wanted: &[Hook]) -> Result<String> {
     if text.trim().is_empty() {
-        return if wanted.is_empty() { Ok(text.into()) } else { rewrite("{\n}\n", shape, wanted) };
+        return if wanted.is_empty() { Ok(text.into()) } else { rewrite("{}\n", shape, wanted) };
     }
-    // The agents take strict JSON only, and the editor below would take more.
-    parse_json(text)?;
-    let root = CstRootNode::parse(text, &Default::default())?;
-    let wrong = |name: &str, kind: &str| {
-        let line = text.find(&format!("\"{name}\"")).map(|at| at..at);
-        anyhow!("line {}: \"{name}\" is not {kind}", crate::config::line_of(text, line))
-    };
-    let Some(file) = root.object_value() else { bail!("line 1: it is not a JSON object") };
-    if file.get("hooks").is_none() && wanted.is_empty() {
-        return Ok(text.into());
+    ensure!(parse_json(text)?.is_object(), "line 1: it is not a JSON object");
+    let mut text = text.to_owned();
+    while let Some(changed) = remove_one(&text, shape, wanted) {
+        text = changed;
     }
-    if shape == Shape::Flat && file.get("version").is_none() && !wanted.is_empty() {
-        file.insert(0, "version", 1.into());
+    if shape == Shape::Flat && !wanted.is_empty() && Node::root(&text).member("version").is_none() {
+        text = Node::root(&text).append(Some("version"), &1);
     }
-    let events = only(&file, "hooks")?
-        .object_value_or_create("hooks")
-        .ok_or_else(|| wrong("hooks", "an object"))?;
-    let (mut missing, had_events): (Vec<&Hook>, _) =
-        (wanted.iter().collect(), !events.properties().is_empty());
-    for property in events.properties() {
-        let name = property.decoded_name().unwrap_or_default();
-        let entries = property.array_value().map(|list| list.elements()).unwrap_or_default();
-        for entry in &entries {
-            let wanted = missing.iter().position(|hook| hook.event == name);
-            if renew(entry, shape, wanted.map(|index| missing[index])) {
-                missing.remove(wanted.unwrap_or_default());
-            }
-        }
-        if !entries.is_empty()
-            && property.array_value().is_some_and(|list| list.elements().is_empty())
+    wanted.iter().try_fold(text, |text, hook| put(&text, shape, hook))
+}
+
+fn value(node: Node) -> Value {
+    serde_json::from_str(node.raw).unwrap_or_default()
+}
+
+/// The hooks in one of an event's entries.
+fn hooks_in(entry: Node) -> Vec<Node> {
+    entry.member("hooks").and_then(Node::items).unwrap_or(vec![entry])
+}
+
+fn is_all_ours(entry: &Node) -> bool {
+    matches!(hooks_in(*entry)[..], [only] if is_ours(&value(only)))
+}
+
+/// Takes out one hook of ours that has to go, with whatever holds nothing but it.
+fn remove_one(text: &str, shape: Shape, wanted: &[Hook]) -> Option<String> {
+    let events = Node::root(text).member("hooks")?;
+    let lists = events.members()?;
+    lists.iter().find_map(|(event, list)| {
+        let mut entries = list.items()?;
+        let count = entries.len();
+        // This one is renewed in place, because Codex trusts each hook by its position.
+        if let Some(kept) = entries
+            .iter()
+            .position(is_all_ours)
+            .filter(|_| wanted.iter().any(|hook| hook.event == event))
         {
-            property.remove();
+            entries.remove(kept);
         }
-    }
-    for hook in missing {
-        let list = only(&events, hook.event)?
-            .array_value_or_create(hook.event)
-            .ok_or_else(|| wrong(hook.event, "a list"))?;
-        // Last, because Codex trusts each hook by its position.
-        list.append(entry(hook, shape));
-    }
-    if let Some(hooks) = file
-        .get("hooks")
-        .filter(|_| had_events && events.properties().is_empty() && shape == Shape::Grouped)
-    {
-        hooks.remove();
-    }
-    Ok(root.to_string())
+        let (entry, hook) = entries.into_iter().find_map(|entry| {
+            Some((entry, hooks_in(entry).into_iter().find(|hook| is_ours(&value(*hook)))?))
+        })?;
+        let outermost = match (is_all_ours(&entry), count, lists.len()) {
+            (false, ..) => hook,
+            (true, 1, 1) if shape == Shape::Grouped => events,
+            (true, 1, _) => *list,
+            (true, ..) => entry,
+        };
+        Some(outermost.remove())
+    })
 }
 
-/// With a key twice, the agent would read the last and we would change the first.
-fn only<'a>(object: &'a CstObject, key: &str) -> Result<&'a CstObject> {
-    let count = object
-        .properties()
-        .iter()
-        .filter(|property| property.decoded_name().as_deref() == Some(key))
-        .count();
-    anyhow::ensure!(count < 2, "\"{key}\" is there {count} times");
-    Ok(object)
-}
-
-/// Takes our hooks out of an entry. If it is all ours, `wanted` takes its place, and this returns `true`.
-fn renew(entry: &CstNode, shape: Shape, wanted: Option<&Hook>) -> bool {
-    let Some(object) = entry.as_object() else { return false };
-    let hooks =
-        object.array_value("hooks").map_or_else(|| vec![entry.clone()], |list| list.elements());
-    let (ours, theirs): (Vec<_>, Vec<_>) = hooks
-        .into_iter()
-        .partition(|hook| hook.to_serde_value().is_some_and(|hook| is_ours(&hook)));
-    match wanted {
-        _ if ours.is_empty() => {}
-        _ if !theirs.is_empty() => ours.into_iter().for_each(CstNode::remove),
-        Some(hook) => {
-            let fresh = CstRootNode::parse("", &Default::default())
-                .ok()
-                .inspect(|root| root.set_value(self::entry(hook, shape)));
-            if fresh.and_then(|root| root.to_serde_value()) != entry.to_serde_value() {
-                object.replace_with(self::entry(hook, shape));
-            }
-            return true;
-        }
-        None => object.remove(),
-    }
-    false
-}
-
-fn entry(hook: &Hook, shape: Shape) -> CstInputValue {
-    let object = |fields: Vec<(&str, Option<CstInputValue>)>| {
-        CstInputValue::Object(
-            fields.into_iter().filter_map(|(key, value)| Some((key.into(), value?))).collect(),
-        )
+fn put(text: &str, shape: Shape, hook: &Hook) -> Result<String> {
+    let wrong = |node: Node, name: &str, kind: &str| {
+        anyhow!("line {}: \"{name}\" is not {kind}", line_of(text, Some(node.span())))
     };
-    let (command, timeout) =
-        (("command", Some(hook.command.clone().into())), ("timeout", hook.timeout.map(Into::into)));
-    match shape {
-        // Cursor stops taking follow-ups after five, unless the limit is null.
-        Shape::Flat => object(vec![
-            command,
-            timeout,
-            ("loop_limit", hook.timeout.map(|_| CstInputValue::Null)),
-        ]),
-        Shape::Grouped => {
-            let own = object(vec![("type", Some("command".into())), command, timeout]);
-            object(vec![
-                ("matcher", hook.matcher.map(Into::into)),
-                ("hooks", Some(CstInputValue::Array(vec![own]))),
-            ])
+    let (file, entry) = (Node::root(text), Entry::new(hook, shape));
+    let Some(events) = file.member("hooks") else {
+        return Ok(file.append(Some("hooks"), &BTreeMap::from([(hook.event, [entry])])));
+    };
+    let Some(list) =
+        events.members().ok_or_else(|| wrong(events, "hooks", "an object"))?.remove(hook.event)
+    else {
+        return Ok(events.append(Some(hook.event), &[entry]));
+    };
+    Ok(
+        match list
+            .items()
+            .ok_or_else(|| wrong(list, hook.event, "a list"))?
+            .into_iter()
+            .find(is_all_ours)
+        {
+            Some(old) if value(old) == json!(entry) => text.into(),
+            Some(old) => old.replace(&entry),
+            None => list.append(None, &entry),
+        },
+    )
+}
+
+/// A group with one hook, or a hook.
+#[derive(Default, Serialize)]
+struct Entry {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    matcher: Option<&'static str>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    hooks: Vec<Entry>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    r#type: Option<&'static str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    command: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    timeout: Option<u32>,
+    /// Cursor stops taking follow-ups after five, unless this is null.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    loop_limit: Option<()>,
+}
+
+impl Entry {
+    fn new(hook: &Hook, shape: Shape) -> Entry {
+        let own = Entry {
+            command: Some(hook.command.clone()),
+            timeout: hook.timeout,
+            ..Entry::default()
+        };
+        match shape {
+            Shape::Flat => Entry { loop_limit: hook.timeout.map(drop), ..own },
+            Shape::Grouped => Entry {
+                matcher: hook.matcher,
+                hooks: vec![Entry { r#type: Some("command"), ..own }],
+                ..Entry::default()
+            },
         }
     }
 }

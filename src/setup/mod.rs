@@ -6,6 +6,7 @@ mod cursor;
 pub mod edit;
 mod hermes;
 mod json_hooks;
+mod json_text;
 pub mod pings;
 pub mod tmux_conf;
 mod yaml_hooks;

@@ -92,6 +92,11 @@ fn uninstall_keeps_what_was_changed_since_and_removes_files_that_it_made() {
         (SETTINGS, THEIRS, "\"z\""),
         (".hermes/config.yaml", HERMES, "last"),
         (".codex/config.toml", "model = 'x'\n", "model"),
+        (
+            ".cursor/hooks.json",
+            r#"{"version":1,"mine":1,"hooks":{"stop":[{"command":"other"}]}}"#,
+            "mine",
+        ),
     ];
     files.iter().for_each(|(name, theirs, _)| _ = home.write(name, theirs));
     home.run(&["install"]);

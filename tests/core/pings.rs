@@ -111,7 +111,9 @@ fn a_flip_of_the_registry_changes_neither_age_nor_seen_nor_pings() {
     player.hear(stop("Done.", json!([]))).witness(Status::Idle).wait(MINUTE);
     player.session.seen = true;
     let since = player.settle().session.shown.since;
-    player.witness(Status::Busy).wait(16).witness(Status::Idle).wait(MINUTE);
+    for lasts in [16, 5000] {
+        player.witness(Status::Busy).wait(lasts).witness(Status::Idle).wait(MINUTE);
+    }
     assert_eq!((player.session.shown.since, player.session.seen), (since, true));
     assert_eq!(player.pings(), ["Replied: Done.", "withdrawn"]);
 }
