@@ -12,9 +12,10 @@ mod session;
 mod state;
 pub mod text;
 mod time;
+mod transition;
 
 pub use event::{Answer, Aside, Dialog, DialogKind, Event, Hold, Report, Task, TaskKind};
 pub use rule::{FLIP, Facts, Status, Witness};
-pub use session::{Agent, Life, Mate, Outcome, Parked, Phase, Process, Session};
+pub use session::{Agent, Life, Mate, Outcome, Parked, Phase, Process, Session, Turn};
 pub use state::State;
 pub use time::Time;

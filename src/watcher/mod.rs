@@ -3,6 +3,8 @@
 //! One thread decides, and everything that can block for long has a thread of its own.
 
 mod compose;
+mod drawing;
+mod follower;
 mod pings;
 mod records;
 mod servers;

@@ -1,35 +1,25 @@
-//! Follows each tmux server, and keeps its `@claude_summary`.
+//! Keeps the picture of each tmux server up to date.
 
-use std::io::{BufRead, BufReader};
-use std::process::Stdio;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use anyhow::Result;
-use tmux_interface::{RefreshClient, SetHook, TmuxCommand, WaitFor};
+use tmux_interface::SetHook;
 
 use super::Watcher;
+use super::follower::{CHANNEL, extra, follow, hook_slots, signal};
 use super::records::TMUX_PATIENCE;
-use super::sources::{Sender, Wake};
+use super::sources::Wake;
 use crate::board::View;
 use crate::core::{Agent, Phase, Session, State, Time};
 use crate::draw::bar::Bar;
 use crate::store::{self, Name, Written};
 use crate::sys::{self, child, log};
-use crate::tmux::snapshot::{self, Snapshot};
-use crate::tmux::{self, Server, Version, dress};
-use crate::wake::Changes;
-
-const CHANNEL: &str = "claude-state";
-const END: &str = "\u{2063}end";
-const HOOKS: &str = "after-set-option after-set-hook after-kill-pane pane-exited pane-died \
-    window-linked window-unlinked window-layout-changed window-renamed window-pane-changed \
-    session-closed session-renamed session-window-changed \
-    client-session-changed client-detached client-resized";
-const HOOKS_FROM_3_3: &str = "client-focus-in client-focus-out";
+use crate::tmux::snapshot::Snapshot;
+use crate::tmux::{self, Server, dress};
 /// For a title that is a witness, and for a user whose first key must release a hook.
-const CLOSE_POLL: Duration = Duration::from_millis(200);
+pub const CLOSE_POLL: Duration = Duration::from_millis(200);
 /// For labels that hold a window's number: renumbering fires no hook.
 const LOOSE_POLL: Duration = Duration::from_secs(2);
 
@@ -39,9 +29,9 @@ pub struct Followed {
     pub stalled: bool,
     leaving: Arc<AtomicBool>,
     next_poll: Option<Time>,
-    bar: Bar,
+    pub bar: Bar,
     /// The line that we last wrote, and when.
-    pushed: Option<(String, Time)>,
+    pub pushed: Option<(String, Time)>,
     last_input: Time,
 }
 
@@ -63,72 +53,13 @@ impl Followed {
         }
     }
 
-    fn check<T>(&mut self, result: Result<T>) -> Option<T> {
+    pub fn check<T>(&mut self, result: Result<T>) -> Option<T> {
         if result.as_ref().is_err_and(|error| error.is::<child::TimedOut>()) {
             (self.stalled, self.pushed) = (true, None);
             self.poll_now();
         }
         log::failure(result)
     }
-}
-
-fn hook_slots(version: Version) -> impl Iterator<Item = String> {
-    let newer = HOOKS_FROM_3_3.split(' ').filter(move |_| version >= Version(3, 3));
-    HOOKS.split(' ').chain(newer).map(|name| format!("{name}[77]"))
-}
-
-/// A mark for each of our hooks that is missing, then the formats that we add to.
-fn extra() -> String {
-    let missing = hook_slots(Version::default()).map(|slot| format!("#{{?{slot},,!}}"));
-    format!("{}.{}", missing.collect::<String>(), dress::fingerprint())
-}
-
-fn signal() -> TmuxCommand<'static> {
-    WaitFor::new().woken().channel(CHANNEL).build()
-}
-
-/// Each round asks for a snapshot and waits for the next signal in one client, so that no change
-/// can fall between the two. Unlike a control client, a waiter does not count as attached.
-fn follow(server: &Server, sender: &Sender, leaving: &AtomicBool) -> Result<()> {
-    let extra = extra();
-    while server.is_current() && !leaving.load(Ordering::Relaxed) {
-        let (taken, began) = (sys::now(), Instant::now());
-        let chain = snapshot::commands(&extra)
-            .into_iter()
-            .chain([tmux::print(END), WaitFor::new().channel(CHANNEL).build()]);
-        let mut command = server.command(chain);
-        let mut client =
-            command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?;
-        let mut lines = client
-            .stdout
-            .take()
-            .map(|out| BufReader::new(out).split(b'\n'))
-            .into_iter()
-            .flatten()
-            .map_while(Result::ok);
-        let mut printed = String::new();
-        let complete = lines.any(|line| {
-            line == END.as_bytes() || {
-                printed += &(String::from_utf8_lossy(&line) + "\n");
-                false
-            }
-        });
-        let took = began.elapsed();
-        if complete {
-            sender.send(Wake::Snapshot(
-                server.id.clone(),
-                Box::new(Snapshot::parse(&printed, taken)),
-            ));
-        }
-        let said = String::from_utf8_lossy(&client.wait_with_output()?.stderr).into_owned();
-        if tmux::is_gone(&anyhow::anyhow!(said)) {
-            break;
-        }
-        // Lets the write that woke us reach the screen first, and bounds our load on the server.
-        let rest = (2 * took).clamp(Duration::from_millis(10), CLOSE_POLL);
-        std::thread::sleep(if complete { rest } else { CLOSE_POLL });
-    }
-    Ok(())
 }
 
 impl Watcher {
@@ -252,7 +183,7 @@ impl Watcher {
         }
     }
 
-    fn plan_polls(&mut self, now: Time) {
+    pub(super) fn plan_polls(&mut self, now: Time) {
         let needs_close_look = |session: &Session| {
             let at_work = session.phase == Phase::Turn
                 || session.state() == Some(State::Working)
@@ -311,50 +242,6 @@ impl Watcher {
         }
     }
 
-    pub(super) fn draw(&mut self) {
-        let (rows, now) = (self.board.rows(), sys::now());
-        for (id, followed) in self.followed.iter_mut().filter(|(_, followed)| !followed.stalled) {
-            let View { server, snapshot: Some(snapshot) } = &self.board.servers[id] else {
-                continue;
-            };
-            let here =
-                || rows.iter().filter(|row| row.server.is_some_and(|server| server.id == *id));
-            let bar = Bar::new(here(), snapshot, self.modes, now);
-            let line = bar.styled(snapshot, None);
-            let mut commands = Vec::new();
-            // A snapshot from before our write does not count against it.
-            let held = match &followed.pushed {
-                Some((pushed, at)) if snapshot.taken < *at + Duration::from_secs(1) => pushed,
-                _ => &snapshot.summary,
-            };
-            let rewrite = line != *held;
-            commands.extend(rewrite.then(|| tmux::set_global(tmux::SUMMARY, Some(&line))));
-            commands.extend(seen_marks(
-                here(),
-                snapshot,
-                self.modes.is_away(),
-                self.pings.config().idle_after,
-                now,
-            ));
-            if rewrite || bar != followed.bar {
-                let waiting = snapshot.clients.iter().filter(|client| client.runs_summary);
-                commands.extend(waiting.map(|client| {
-                    RefreshClient::new().status_line().target_client(client.name.clone()).build()
-                }));
-            }
-            followed.bar = bar;
-            if rewrite || followed.pushed.is_none() {
-                followed.pushed = Some((line, now));
-            }
-            if !commands.is_empty() {
-                followed.check(server.run_until(commands, child::within(TMUX_PATIENCE)));
-            }
-        }
-        self.pings.show_status(&rows, self.modes);
-        Changes::announce();
-        self.plan_polls(now);
-    }
-
     pub(super) fn leave_servers(&mut self) {
         self.dressing.drain(..).for_each(|thread| _ = thread.join());
         for (id, followed) in &self.followed {
@@ -367,32 +254,4 @@ impl Watcher {
             let _ = view.server.run_until(unset.chain([signal()]), child::within(TMUX_PATIENCE));
         }
     }
-}
-
-/// Brings `@claude_seen` in line, for tabs and borders. For a pane with no record it is the flag itself.
-fn seen_marks<'a>(
-    rows: impl Iterator<Item = &'a crate::board::Row<'a>>,
-    snapshot: &Snapshot,
-    away: bool,
-    idle_after: Duration,
-    now: Time,
-) -> Vec<TmuxCommand<'static>> {
-    let looked_at = |row: &crate::board::Row, pane| {
-        row.owner.is_none()
-            && row.state == State::Done
-            && !away
-            && snapshot.is_looked_at(pane, idle_after, now)
-    };
-    let seen: Vec<_> = rows
-        .filter_map(|row| {
-            row.pane_id.filter(|pane| row.in_front && (row.seen() || looked_at(row, *pane)))
-        })
-        .collect();
-    let wrong =
-        snapshot.panes.values().filter(|pane| pane.seen != seen.contains(&pane.id.as_str()));
-    // The rest follow with the next snapshot: one command takes only so many.
-    wrong
-        .take(50)
-        .map(|pane| tmux::set_pane(&pane.id, tmux::SEEN, (!pane.seen).then_some("1")))
-        .collect()
 }

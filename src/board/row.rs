@@ -1,0 +1,119 @@
+//! One session, or one pane with a state, as the user sees it.
+
+use std::path::PathBuf;
+
+use serde::Serialize;
+
+use crate::core::{Agent, Session, State, Time};
+use crate::project;
+use crate::store::{Address, Key, Name};
+use crate::sys::process;
+use crate::tmux::Server;
+use crate::tmux::snapshot::Pane;
+
+#[derive(Clone)]
+pub struct Row<'a> {
+    pub state: State,
+    /// `None` for a pane whose state another program wrote.
+    pub owner: Option<(&'a Name, &'a Session)>,
+    pub server: Option<&'a Server>,
+    pub pane_id: Option<&'a str>,
+    pub pane: Option<&'a Pane>,
+    /// It is what its pane shows.
+    pub in_front: bool,
+}
+
+/// A row as `list --json` prints it.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Entry {
+    pub state: State,
+    pub seen: bool,
+    pub agent: Agent,
+    pub session_id: Option<String>,
+    pub pane: Option<String>,
+    pub location: Option<String>,
+    pub socket: Option<String>,
+    pub project: String,
+    pub title: String,
+    pub detail: String,
+    pub cwd: Option<String>,
+    #[serde(serialize_with = "rfc3339")]
+    pub since: Time,
+    /// `false` for a state that another program wrote: tmux does not say when.
+    #[serde(skip)]
+    pub dated: bool,
+}
+
+fn rfc3339<S: serde::Serializer>(time: &Time, out: S) -> Result<S::Ok, S::Error> {
+    out.serialize_str(&time.to_rfc3339())
+}
+
+impl<'a> Row<'a> {
+    pub fn session(&self) -> Option<&'a Session> {
+        self.owner.map(|(_, session)| session)
+    }
+
+    pub fn key(&self) -> Option<Key> {
+        let Some((name, session)) = self.owner else {
+            return Some(Key { record: Name::of_pane(self.server?, self.pane_id?), process: None });
+        };
+        Some(Key { record: name.clone(), process: session.process })
+    }
+
+    pub fn address(&self) -> Option<Address> {
+        Some(Address { key: self.key()?, session_id: self.session()?.id.clone() })
+    }
+
+    pub fn seen(&self) -> bool {
+        self.state == State::Done
+            && self
+                .session()
+                .map_or(self.pane.is_some_and(|pane| pane.seen), |session| session.seen)
+    }
+
+    /// It needs you, or it is done and you have not looked.
+    pub fn waits(&self) -> bool {
+        self.state <= State::Done && !self.seen()
+    }
+
+    pub fn since(&self) -> Option<Time> {
+        self.session().map(|session| session.shown.since)
+    }
+
+    fn cwd(&self) -> Option<PathBuf> {
+        self.session()
+            .and_then(|session| session.cwd.clone())
+            .or_else(|| process::cwd(self.pane?.pid))
+    }
+
+    pub fn project(&self) -> String {
+        let known =
+            self.session().map(|session| session.project.clone()).filter(|name| !name.is_empty());
+        known.or_else(|| self.cwd().as_deref().map(project::name)).unwrap_or_else(|| self.title())
+    }
+
+    pub fn title(&self) -> String {
+        let own = self.session().map(Session::title).filter(|title| !title.is_empty());
+        own.or_else(|| Some(self.pane?.window_name.clone())).unwrap_or_default()
+    }
+
+    pub fn entry(&self) -> Entry {
+        let started =
+            || Some(std::fs::metadata(&self.server?.socket).ok()?.modified().ok()?.into());
+        Entry {
+            state: self.state,
+            seen: self.seen(),
+            agent: self.session().map_or(Agent::Other, |session| session.agent),
+            session_id: self.session().and_then(|session| session.id.clone()),
+            pane: self.pane_id.map(String::from),
+            location: self.pane.map(Pane::location),
+            socket: self.server.map(|server| server.socket.to_string_lossy().into()),
+            project: self.project(),
+            title: self.title(),
+            detail: self.session().map(Session::detail).unwrap_or_default(),
+            cwd: self.cwd().map(|cwd| cwd.to_string_lossy().into()),
+            since: self.since().or_else(started).unwrap_or_default(),
+            dated: self.owner.is_some(),
+        }
+    }
+}

@@ -1,0 +1,205 @@
+//! How each event changes a session.
+
+use std::time::Duration;
+
+use super::rule::FLIP;
+use super::text;
+use super::{Dialog, DialogKind, Event, Report, State, Task, Time};
+use super::{Mate, Outcome, Phase, Session, Turn};
+
+/// A lead takes up to a second to wake for a teammate's report.
+const LEAD_WAKES: Duration = Duration::from_secs(2);
+/// With the plugin beside `install`, every event comes twice within this time.
+const ECHO: Duration = Duration::from_secs(1);
+const MOST_QUEUED: usize = 32;
+
+fn enqueue<T>(queue: &mut Vec<T>, item: T) {
+    if queue.len() == MOST_QUEUED {
+        queue.remove(0);
+    }
+    queue.push(item);
+}
+
+impl Session {
+    pub fn hear(&mut self, report: Report, now: Time) {
+        self.id = report.session_id.or(self.id.take());
+        self.cwd = report.cwd.or(self.cwd.take());
+        self.transcript = report.transcript.or(self.transcript.take());
+        self.heard = Some(now);
+        if report.event.opens_session() {
+            self.ended = None;
+        }
+        self.apply(report.event, now);
+    }
+
+    pub fn apply(&mut self, event: Event, now: Time) {
+        if !matches!(event, Event::Aside(_) | Event::Waited) {
+            (self.shown.before, self.shown.backed) = (None, true);
+        }
+        match event {
+            Event::Started => {
+                self.come_to_rest(Phase::Idle, None);
+                self.turn = Turn::default();
+                (self.name, self.first_request) = (None, None);
+                self.tasks.retain(Task::has_shell);
+                self.mates.clear();
+            }
+            Event::Prompted(prompt) => {
+                let prompt = text::line(&prompt);
+                self.dialogs.clear();
+                self.begin_turn(now);
+                self.turn.scheduled = self.schedules.contains(&prompt);
+                if self.first_request.is_none() && !prompt.is_empty() {
+                    self.first_request = Some(text::first_words(&prompt));
+                }
+                self.turn.prompt = prompt;
+            }
+            Event::Notified(task) => {
+                self.dialogs.retain(|dialog| dialog.by.is_some());
+                self.begin_turn(now);
+                self.turn.notified_by = Some(task);
+            }
+            Event::ToolUsed { by } => self.use_tool(by),
+            Event::Asked(dialog) => self.open(Dialog { at: now, ..dialog }),
+            Event::Answered(kind) => {
+                if let Some(newest) = self.dialogs.iter().rposition(|dialog| dialog.kind == kind) {
+                    self.dialogs.remove(newest);
+                }
+                self.dialogs.retain(|dialog| dialog.kind != DialogKind::Notice);
+                self.phase = Phase::Turn;
+            }
+            Event::Said(reply) => self.turn.message = reply,
+            Event::Stopped { reply, tasks, schedules, tools } => {
+                self.turn.used_tools = tools.or(self.turn.used_tools);
+                self.schedules = schedules;
+                self.stop(reply, tasks, now);
+            }
+            Event::Failed(why) => self.end_turn(Some(Outcome::Failed), why, now),
+            Event::Interrupted => self.come_to_rest(Phase::Idle, None),
+            Event::Waited => {
+                if !self.has_job() && self.turn.outcome != Some(Outcome::Failed) {
+                    self.come_to_rest(Phase::Waited, self.turn.outcome);
+                }
+            }
+            Event::CompactionBegan => self.compacting = true,
+            Event::CompactionEnded => self.compacting = false,
+            Event::Teammate { name, resting, process } => {
+                self.mates.retain(|mate| mate.name != name);
+                enqueue(&mut self.mates, Mate { name, resting, process });
+                if resting {
+                    // The lead reads the report in a turn that has no prompt.
+                    self.phase = Phase::Turn;
+                    self.expects_turn = Some(now + LEAD_WAKES);
+                }
+            }
+            Event::Messaged(to) => {
+                let woken = self.mates.iter_mut().filter(|mate| to == "*" || mate.name == to);
+                woken.for_each(|mate| mate.resting = false);
+            }
+            Event::Aside(aside) => {
+                if !self.asides.contains(&aside) {
+                    enqueue(&mut self.asides, aside);
+                }
+            }
+            Event::Set { state, why } => self.set(state, why, now),
+            Event::Ended => self.ended = self.ended.or(Some(now)),
+        }
+    }
+
+    fn begin_turn(&mut self, now: Time) {
+        self.phase = Phase::Turn;
+        self.compacting = false;
+        self.turn = Turn { prompted: now, ..Turn::default() };
+        self.expects_turn = Some(now + FLIP);
+    }
+
+    fn use_tool(&mut self, by: Option<String>) {
+        self.dialogs.retain(|dialog| dialog.by != by && dialog.kind != DialogKind::Notice);
+        self.phase = Phase::Turn;
+        self.turn.used_tools = Some(true);
+    }
+
+    fn open(&mut self, dialog: Dialog) {
+        let known = |open: &Dialog| dialog.kind == DialogKind::Notice || open.is_same(&dialog);
+        if !self.dialogs.iter().any(known) {
+            self.dialogs.retain(|open| open.kind != DialogKind::Notice);
+            enqueue(&mut self.dialogs, dialog);
+        }
+    }
+
+    /// Closes a dialog that was answered from the phone.
+    pub fn answer_dialog(&mut self, index: usize, now: Time) {
+        self.dialogs.remove(index);
+        if self.dialogs.is_empty() {
+            self.phase = Phase::Turn;
+        }
+        // The next one that a hook waits for has not had its buttons yet.
+        if let Some(next) = self.dialogs.iter_mut().rfind(|dialog| dialog.hold.is_some()) {
+            next.at = now;
+        }
+    }
+
+    fn stop(&mut self, reply: Option<String>, mut tasks: Vec<Task>, now: Time) {
+        for task in &mut tasks {
+            let known = self.tasks.iter().find(|known| known.id == task.id);
+            task.since = known.map_or(now, |known| known.since);
+            task.process = task.process.or(known.and_then(|known| known.process));
+        }
+        self.tasks = tasks;
+        // A background subagent's dialog outlives the main turn.
+        let mut dialogs = std::mem::take(&mut self.dialogs);
+        dialogs.retain(|dialog| self.tasks.iter().any(|task| Some(&task.id) == dialog.by.as_ref()));
+        let outcome = (!self.tasks.iter().any(Task::is_job)).then_some(Outcome::Done);
+        let said = (self.phase == Phase::Turn || self.turn.outcome == Some(Outcome::Done))
+            .then(|| self.turn.message.clone());
+        self.end_turn(outcome, reply.or(said).unwrap_or_default(), now);
+        self.dialogs = dialogs;
+        if self.team_works() {
+            self.expects_turn = Some(now + FLIP);
+        }
+    }
+
+    fn end_turn(&mut self, outcome: Option<Outcome>, message: String, now: Time) {
+        let echo = self.phase == Phase::Stopped
+            && (self.turn.outcome, &self.turn.message) == (outcome, &message)
+            && now.since(self.turn.stopped) < ECHO;
+        if !echo {
+            (self.turn.stopped, self.turn.message, self.seen) = (now, message, false);
+        }
+        self.come_to_rest(Phase::Stopped, outcome);
+    }
+
+    fn come_to_rest(&mut self, phase: Phase, outcome: Option<Outcome>) {
+        (self.phase, self.turn.outcome) = (phase, outcome);
+        (self.compacting, self.expects_turn) = (false, None);
+        self.dialogs.clear();
+    }
+
+    fn set(&mut self, state: State, why: String, now: Time) {
+        if self.state() == Some(state) && self.turn.message == why {
+            return;
+        }
+        self.come_to_rest(Phase::Idle, None);
+        match state {
+            State::NeedsYou => {
+                self.apply(Event::Asked(Dialog::new(DialogKind::Question, &why)), now)
+            }
+            State::Done => self.end_turn(Some(Outcome::Done), why.clone(), now),
+            State::Working => self.begin_turn(now),
+            State::Idle => {}
+        }
+        self.turn.message = why;
+    }
+
+    /// Takes over what the hooks of a parked session's worker have said.
+    pub fn follow(&mut self, worker: Session) {
+        self.seen &= self.turn.stopped == worker.turn.stopped;
+        // A worker starts at rest, and takes the turn up a moment later with no prompt.
+        if worker.phase != Phase::Idle {
+            self.phase = worker.phase;
+        }
+        (self.turn, self.compacting) = (worker.turn, worker.compacting);
+        (self.dialogs, self.tasks, self.schedules) =
+            (worker.dialogs, worker.tasks, worker.schedules);
+    }
+}
