@@ -162,7 +162,7 @@ impl Picker {
         } else {
             &self.notice
         };
-        let hint = text::clip(hint, width.saturating_sub(self.filter.len() + 5));
+        let hint = text::clip(hint, width.saturating_sub(text::width(&self.filter) + 5));
         let mut lines = vec![
             format!("> {}\x1b[7m \x1b[0m  \x1b[2m{hint}", self.filter),
             format!("  {}", table.header),

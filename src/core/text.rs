@@ -5,6 +5,7 @@ use unicode_segmentation::UnicodeSegmentation;
 use unicode_width::UnicodeWidthStr;
 
 const LINE_BYTES: usize = 1000;
+const SENTENCE_BYTES: usize = 300;
 
 /// Controls, and the marks that reorder what follows them.
 fn is_hidden(c: char) -> bool {
@@ -35,14 +36,19 @@ pub fn first_words(line: &str) -> String {
     clip(&line.split(' ').take(8).collect::<Vec<_>>().join(" "), 48)
 }
 
+/// The columns that a line takes.
+pub fn width(line: &str) -> usize {
+    if line.is_ascii() { line.len() } else { line.width() }
+}
+
 /// At most `columns` wide, with an ellipsis where something was cut.
 pub fn clip(text: &str, columns: usize) -> String {
-    if text.width() <= columns {
+    if width(text) <= columns {
         return text.into();
     }
     let mut used = 0;
     let fits = |grapheme: &&str| {
-        used += grapheme.width();
+        used += width(grapheme);
         used < columns
     };
     let kept: String = text.graphemes(true).take_while(fits).collect();
@@ -52,7 +58,7 @@ pub fn clip(text: &str, columns: usize) -> String {
 /// Exactly `columns` wide.
 pub fn pad(text: &str, columns: usize) -> String {
     let text = clip(text, columns);
-    format!("{text}{}", " ".repeat(columns.saturating_sub(text.width())))
+    format!("{text}{}", " ".repeat(columns.saturating_sub(width(&text))))
 }
 
 /// `40s`, `4m`, `3h`, `2d`.
@@ -114,7 +120,7 @@ pub fn first_sentence(markdown: &str) -> String {
     let start = &markdown[..markdown.floor_char_boundary(4 * LINE_BYTES)];
     let prose = blocks(start).find(|(kind, _)| *kind == Block::Prose);
     let (_, text) = prose.or_else(|| blocks(start).next()).unwrap_or((Block::Other, String::new()));
-    sentences(&line(&text)).next().unwrap_or_default().into()
+    sentences(&line(&shorten(&text, SENTENCE_BYTES))).next().unwrap_or_default().into()
 }
 
 /// The question that a reply ends with.

@@ -2,8 +2,6 @@
 
 use std::collections::HashMap;
 
-use unicode_width::UnicodeWidthStr;
-
 use crate::board::Row;
 use crate::core::{State, Time, text};
 use crate::modes::Modes;
@@ -112,7 +110,7 @@ impl Bar {
             next != last || last.is_none_or(|state| state <= State::Done)
         };
         let columns =
-            |chips: &[Chip]| chips.iter().map(|chip| chip.text.width() + 2).sum::<usize>();
+            |chips: &[Chip]| chips.iter().map(|chip| text::width(&chip.text) + 2).sum::<usize>();
         let layouts = (0..=self.items.len().min(width / 5)).rev().filter(may_cut);
         let mut layouts = layouts.map(|named| self.chips(snapshot, named));
         layouts.find(|chips| columns(chips) <= width).unwrap_or_else(|| {

@@ -1,7 +1,5 @@
 //! The table of `list` and `pick`.
 
-use unicode_width::UnicodeWidthStr;
-
 use crate::board::Entry;
 use crate::core::{Agent, State, Time, text};
 
@@ -96,7 +94,10 @@ fn widths<'a>(rows: impl Iterator<Item = &'a Vec<String>>, width: usize) -> Vec<
     let mut widths: Vec<usize> = Vec::new();
     for cells in rows {
         widths.resize(cells.len(), 0);
-        widths.iter_mut().zip(cells).for_each(|(width, cell)| *width = cell.width().max(*width));
+        widths
+            .iter_mut()
+            .zip(cells)
+            .for_each(|(width, cell)| *width = text::width(cell).max(*width));
     }
     let last = widths.len() - 1;
     let needed = widths.iter().sum::<usize>() + GAP.len() * last;

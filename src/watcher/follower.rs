@@ -10,7 +10,7 @@ use tmux_interface::{TmuxCommand, WaitFor};
 
 use super::servers::CLOSE_POLL;
 use super::sources::{Sender, Wake};
-use crate::sys::{self};
+use crate::sys;
 use crate::tmux::snapshot::{self, Snapshot};
 use crate::tmux::{self, Server, Version, dress};
 
