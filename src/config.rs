@@ -64,6 +64,14 @@ impl Default for Pings {
     }
 }
 
+impl Pings {
+    /// For a file that cannot be read: it may have said that no detail is to leave the machine.
+    pub fn reticent() -> Pings {
+        let paired = Some(Remote { detail: Some(false), ..Remote::default() });
+        Pings { ntfy: paired.clone(), telegram: paired, ..Pings::default() }
+    }
+}
+
 /// What is written to a terminal to make it notify.
 #[derive(Clone, Copy, PartialEq, Deserialize)]
 #[serde(rename_all = "lowercase")]

@@ -84,7 +84,7 @@ fn colour(entry: &Entry) -> &'static str {
         State::NeedsYou => "1;31",
         State::Done if entry.seen => "32",
         State::Done => "1;32",
-        State::Working => "34",
+        State::Working => "36",
         State::Idle => "2",
     }
 }

@@ -42,9 +42,8 @@ pub fn readable(sources: &mut [PollFd], deadline: Instant) -> bool {
 /// Reads until the end, or past `limit`. `false` means that the deadline came first.
 pub fn read_until(source: impl AsFd, bytes: &mut Vec<u8>, limit: usize, deadline: Instant) -> bool {
     while bytes.len() <= limit {
-        if Instant::now() > deadline
-            || !readable(&mut [PollFd::new(&source, PollFlags::IN)], deadline)
-        {
+        // What is there already is taken even after the deadline: we may be the slow one.
+        if !readable(&mut [PollFd::new(&source, PollFlags::IN)], deadline) {
             return false;
         }
         bytes.reserve(16 * 1024);

@@ -81,11 +81,13 @@ impl Pings {
             std::fs::metadata(path).ok().map(|file| (file.ino(), file.ctime(), file.ctime_nsec()))
         };
         let stamps = Some([Config::path(), Pairings::path()].map(stamp));
-        if std::mem::replace(&mut self.stamps, stamps) == stamps {
+        let before = std::mem::replace(&mut self.stamps, stamps);
+        if before == stamps {
             return;
         }
-        let config =
-            log::failure(Config::load()).map_or(self.config.clone(), |config| config.pings);
+        let last_good =
+            if before.is_some() { self.config.clone() } else { config::Pings::reticent() };
+        let config = log::failure(Config::load()).map_or(last_good, |config| config.pings);
         let pairings = log::failure(Pairings::load()).unwrap_or(self.pairings.clone());
         if (&config, &pairings) != (&self.config, &self.pairings) {
             self.queues =

@@ -96,6 +96,17 @@ fn while_it_is_off_no_hook_waits_and_nothing_is_accepted() {
 }
 
 #[test]
+fn a_configuration_that_cannot_be_read_lets_no_detail_out() {
+    let (home, telegram) = paired();
+    home.configure("[pings.telegram]\ndetail = fals");
+    home.run(&["away", "start"]);
+    let waiting = editor_stops(&home, "api", "Private.");
+    assert_eq!(telegram.receives("Done").1["text"], "api\nDone");
+    home.run(&["away", "stop"]);
+    assert_eq!(printed(waiting), Value::Null);
+}
+
+#[test]
 fn a_button_answers_its_own_hook_once() {
     let (home, telegram) = away();
     let tmux = home.tmux("default");

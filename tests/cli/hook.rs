@@ -65,11 +65,9 @@ fn bad_input_is_silent_changes_nothing_and_is_logged() {
         b"{\"hook_event_name\":\"Stop\"}",
     );
     assert_eq!(tmux.state("%0"), "working");
-    let doctor = home.fail(&["doctor"]);
-    assert!(
-        doctor.contains("unknown event \"New\"") && doctor.contains("no JSON object"),
-        "{doctor}"
-    );
+    let (log, doctor) = (home.read(home.state_folder().join("log")), home.fail(&["doctor"]));
+    assert!(doctor.contains(log.lines().last().unwrap()), "{doctor}");
+    assert!(log.contains("unknown event \"New\"") && log.contains("no JSON object"), "{log}");
 }
 
 #[test]
@@ -157,9 +155,9 @@ fn servers_are_never_mixed_up() {
     assert_eq!([one.state("%0"), two.state("%0")], ["needs-you", "working"]);
     home.kill_watcher();
     drop(one);
-    let again = until_that(|| {
-        std::panic::catch_unwind(|| home.tmux("one")).map_err(|_| "the old server lingers".into())
-    });
+    let said = || text(&home.command("tmux").args(["-L", "one", "has-session"]).output().unwrap());
+    until_has("no server running", said);
+    let again = home.tmux("one");
     assert_eq!(home.list().iter().map(|row| row["state"].clone()).collect::<Vec<_>>(), ["working"]);
     until(1, || home.records().len());
     assert_eq!(again.state("%0"), "");

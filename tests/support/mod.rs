@@ -55,7 +55,7 @@ pub fn until_that<T>(mut look: impl FnMut() -> Result<T, String>) -> T {
 }
 
 pub fn signal(pid: u32, signal: Signal) {
-    let _ = kill_process(Pid::from_raw(pid as i32).unwrap(), signal);
+    let _ = Pid::from_raw(pid as i32).map(|pid| kill_process(pid, signal));
 }
 
 pub fn event(name: &str, mut fields: Value) -> Value {
