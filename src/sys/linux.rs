@@ -1,9 +1,10 @@
 //! Processes on Linux, from `/proc`.
 
 use std::fs::{self, File};
-use std::io::Read;
 use std::os::fd::OwnedFd;
+use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
+use std::str::Split;
 
 use rustix::process::{Pid, PidfdFlags, pidfd_open};
 
@@ -27,23 +28,45 @@ pub fn is_wsl() -> bool {
 }
 
 /// Hands over the fields of `stat` from the third on. The second, the name, can hold anything.
-fn stat<T>(pid: u32, pick: impl FnOnce(std::str::Split<char>) -> Option<T>) -> Option<T> {
+fn read_stat<T>(file: &File, pick: impl FnOnce(Split<char>) -> Option<T>) -> Option<T> {
     let mut bytes = [0; 1024];
-    let size = File::open(format!("/proc/{pid}/stat")).ok()?.read(&mut bytes).ok()?;
+    let size = file.read_at(&mut bytes, 0).ok()?;
     let name_end = bytes[..size].iter().rposition(|&byte| byte == b')')?;
     pick(str::from_utf8(bytes.get(name_end + 2..size)?).ok()?.split(' '))
 }
 
+fn stat<T>(pid: u32, pick: impl FnOnce(Split<char>) -> Option<T>) -> Option<T> {
+    read_stat(&File::open(format!("/proc/{pid}/stat")).ok()?, pick)
+}
+
+fn life(state: &str) -> Life {
+    match state {
+        "T" => Life::Suspended,
+        "Z" | "X" => Life::Gone,
+        _ => Life::Running,
+    }
+}
+
 pub fn info(pid: u32) -> Option<Info> {
     stat(pid, |mut fields| {
-        let life = match fields.next()? {
-            "T" => Life::Suspended,
-            "Z" | "X" => Life::Gone,
-            _ => Life::Running,
-        };
-        let parent = fields.next()?.parse().ok()?;
+        let (life, parent) = (life(fields.next()?), fields.next()?.parse().ok()?);
         Some(Info { process: Process { pid, start: fields.nth(17)?.parse().ok()? }, parent, life })
     })
+}
+
+/// For asking about one process again and again: its main thread's `stat`, kept open.
+pub struct Probe(Option<File>);
+
+impl Probe {
+    pub fn new(process: Process) -> Probe {
+        let file = File::open(format!("/proc/{0}/task/{0}/stat", process.pid)).ok();
+        Probe(file.filter(|_| !super::process::is_gone(process)))
+    }
+
+    pub fn life(&self) -> Life {
+        let read = |file| read_stat(file, |mut fields| fields.next().map(life));
+        self.0.as_ref().and_then(read).unwrap_or(Life::Gone)
+    }
 }
 
 pub fn group(pid: u32) -> Option<u32> {

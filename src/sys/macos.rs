@@ -44,6 +44,18 @@ pub fn info(pid: u32) -> Option<Info> {
     })
 }
 
+pub struct Probe(Process);
+
+impl Probe {
+    pub fn new(process: Process) -> Probe {
+        Probe(process)
+    }
+
+    pub fn life(&self) -> Life {
+        super::process::life(self.0)
+    }
+}
+
 fn printed(program: &str, arguments: &[&str]) -> String {
     let deadline = child::within(Duration::from_millis(300));
     child::run(Command::new(program).args(arguments), None, deadline).unwrap_or_default()

@@ -2,10 +2,10 @@
 
 use std::path::Path;
 
+pub use super::os::{Probe, variable, was_started_at, yield_to_others};
 pub use super::os::{
     arguments, children, cwd, executable, exit_signal, foreground, group, is_wsl, terminal,
 };
-pub use super::os::{variable, was_started_at, yield_to_others};
 use crate::core::{Life, Process};
 
 #[derive(Clone, Copy, Debug)]

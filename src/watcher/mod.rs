@@ -26,12 +26,13 @@ use crate::board::Board;
 use crate::core::{Process, Time};
 use crate::modes::Modes;
 use crate::store::{self, Name};
+use crate::sys::process::Probe;
 use crate::sys::{self, log};
 use crate::wake::{self, Binary};
 use sources::{Sources, Wake};
 
 /// How often what has no event is looked at, such as Ctrl-Z.
-const TICK: Duration = Duration::from_millis(750);
+const TICK: Duration = Duration::from_millis(800);
 /// How often everything is compared with its source, in case an event was lost.
 const SWEEP: Duration = Duration::from_secs(30);
 const LINGER: Duration = Duration::from_secs(1);
@@ -50,6 +51,7 @@ struct Watcher {
     registries: BTreeSet<PathBuf>,
     /// The first processes of panes whose state was fed by hand, by pid.
     shells: BTreeMap<u32, Option<Process>>,
+    probes: BTreeMap<Process, Probe>,
     dressing: Vec<JoinHandle<()>>,
     next_tick: Time,
     next_sweep: Time,
@@ -76,6 +78,7 @@ pub fn run() -> Result<()> {
         phone: away::Errands::default(),
         registries: BTreeSet::new(),
         shells: BTreeMap::new(),
+        probes: BTreeMap::new(),
         dressing: Vec::new(),
         next_tick: Time(0),
         next_sweep: Time(0),
@@ -117,7 +120,7 @@ fn detach() {
         // SAFETY: nothing in this process has opened a file yet, so nothing owns these.
         unsafe { libc::close(descriptor) };
     }
-    // Each agent takes a descriptor.
+    // Each agent takes two descriptors.
     let limit = getrlimit(Resource::Nofile);
     let _ = setrlimit(
         Resource::Nofile,

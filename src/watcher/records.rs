@@ -8,6 +8,7 @@ use super::Watcher;
 use crate::agent::claude::registry;
 use crate::core::{Agent, Life, Process, Session, State, Time};
 use crate::store::{self, Key, Locked, Name, Record, Written};
+use crate::sys::process::Probe;
 use crate::sys::{self, child, log, process};
 use crate::tmux::snapshot::Snapshot;
 use crate::track::{self, Arrival};
@@ -211,6 +212,7 @@ impl Watcher {
         for pid in shells {
             processes.extend(*self.shells.entry(pid).or_insert_with(|| process::find(pid)));
         }
+        self.probes.retain(|agent, _| processes.contains(agent));
         self.sources.follow(&processes);
     }
 
@@ -223,21 +225,23 @@ impl Watcher {
 
     /// No event says that a process was stopped, or that a transcript has grown.
     pub(super) fn check_processes(&mut self, now: Time) {
-        let has_exit_signals = cfg!(target_os = "linux");
-        self.visit_where(|session| {
-            let matters = session.state() != Some(State::Idle)
-                || session.life == Life::Suspended
-                || !has_exit_signals;
+        for (name, session) in self.board.sessions() {
             let just_done = session.state() == Some(State::Done)
                 && now.since(session.shown.since) < 2 * super::TICK;
-            session.relies_on_transcript()
+            let mut life =
+                |agent| self.probes.entry(agent).or_insert_with(|| Probe::new(agent)).life();
+            let ended_unseen =
+                |process| !self.sources.follows(process) && process::is_gone(process);
+            if session.relies_on_transcript()
                 || just_done
                 || session.ended.is_some()
                 || session.parked.is_some()
-                || (matters
-                    && session.process.is_some_and(|agent| process::life(agent) != session.life))
-                || (!has_exit_signals && processes(session).any(process::is_gone))
-        });
+                || session.process.is_some_and(|agent| life(agent) != session.life)
+                || processes(session).any(ended_unseen)
+            {
+                self.due.insert(name.clone(), Time(0));
+            }
+        }
     }
 }
 

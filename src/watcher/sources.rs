@@ -104,6 +104,10 @@ impl Sources {
         }
     }
 
+    pub fn follows(&self, process: Process) -> bool {
+        self.exits.contains_key(&process)
+    }
+
     pub fn wait(&mut self, at_most: Duration) -> Vec<Wake> {
         let exits = self.exits.values().map(|signal| PollFd::new(signal, PollFlags::IN));
         let mut sources: Vec<_> = exits.chain([PollFd::new(&*self.pipe, PollFlags::IN)]).collect();
