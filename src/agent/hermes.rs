@@ -7,6 +7,9 @@ use super::{Adapter, Origin, common_report, plain_error};
 use crate::core::{Dialog, DialogKind, Event, Report};
 use crate::sys::process;
 
+/// In the prompt with which Hermes, every few turns, reviews the conversation for its memory.
+const REVIEW: &str = "\n\nYou can only call memory and skill management tools.";
+
 pub struct Hermes;
 
 pub fn home() -> std::path::PathBuf {
@@ -18,10 +21,8 @@ impl Adapter for Hermes {
         let extra = payload.object("extra");
         let asks = payload.is("tool_name", "clarify");
         let event = match name {
-            // A delegated task has a session of its own, and `smart` means that a model decides.
-            _ if extra.is("platform", "subagent") || extra.is("surface", "smart") => {
-                return Ok(None);
-            }
+            // `smart` means that a model decides.
+            _ if is_side_run(&extra) || extra.is("surface", "smart") => return Ok(None),
             "on_session_start" | "on_session_reset" => Event::Started,
             "pre_llm_call" => Event::Prompted(extra.text("user_message").unwrap_or_default()),
             "pre_approval_request" => Event::Asked(Dialog::new(
@@ -34,6 +35,8 @@ impl Adapter for Hermes {
                 Event::Asked(Dialog::new(DialogKind::Question, &question))
             }
             "pre_tool_call" | "post_tool_call" => Event::ToolUsed { by: None },
+            // After an error, only this says that a fallback model or another key carries the turn on.
+            "pre_api_request" => Event::ToolUsed { by: None },
             "post_llm_call" => Event::stopped(extra.text("assistant_response"), used_tools(&extra)),
             // It comes after every turn. After a finished one, `post_llm_call` has said it all.
             "on_session_end" if extra.flag("interrupted") => Event::Interrupted,
@@ -41,6 +44,8 @@ impl Adapter for Hermes {
             "on_session_end" => Event::Failed("the turn did not finish".into()),
             "api_request_error" if will_retry(&extra) => return Ok(None),
             "api_request_error" => Event::Failed(plain_error("", extra.get("status_code"))),
+            // On /new, `on_session_reset` follows with the new id.
+            "on_session_finalize" if extra.is("reason", "session_boundary") => return Ok(None),
             "on_session_finalize" => Event::Ended,
             _ => bail!("ignored the unknown Hermes event {name:?}"),
         };
@@ -55,6 +60,23 @@ impl Adapter for Hermes {
             ..Origin::default()
         }
     }
+}
+
+/// Subagents, `/background` tasks and Hermes' own upkeep fire the same hooks as the user's turn.
+fn is_side_run(extra: &Object) -> bool {
+    let turn = extra.text("turn_id").unwrap_or_default();
+    // The review has the session's own id. Where its prompt is not given, its task tells it apart:
+    // a turn id is `session:task:random`, and at the prompt the task is the session.
+    let is_review = match extra.text("user_message") {
+        Some(prompt) => prompt.contains(REVIEW),
+        None => {
+            let mut parts = turn.split(':');
+            extra.is("platform", "cli") && !turn.is_empty() && parts.next() != parts.next()
+        }
+    };
+    is_review
+        || turn.starts_with("bg_")
+        || ["subagent", "curator"].iter().any(|platform| extra.is("platform", platform))
 }
 
 /// `retry_count` is the number of earlier failures.

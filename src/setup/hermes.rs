@@ -11,8 +11,9 @@ use crate::core::Agent;
 use crate::sys::files;
 
 /// Hermes asks for consent once for each, and again when a command changes.
-const EVENTS: &str = "pre_llm_call post_llm_call on_session_end on_session_finalize api_request_error \
-    pre_approval_request post_approval_response pre_tool_call:clarify post_tool_call:clarify";
+const EVENTS: &str = "pre_llm_call post_llm_call on_session_end on_session_reset \
+    on_session_finalize pre_api_request api_request_error pre_approval_request \
+    post_approval_response pre_tool_call:clarify post_tool_call:clarify";
 
 pub struct Hermes;
 
