@@ -2,11 +2,13 @@
 
 use std::collections::BTreeMap;
 use std::io::{BufRead, BufReader};
+use std::sync::Mutex;
 use std::time::Duration;
 
 use anyhow::Result;
 use serde::Deserialize;
 use serde_json::{Value, json};
+use ureq::{Body, http::Response};
 
 use super::http::Call;
 use super::{Button, Channel, Ping};
@@ -27,6 +29,10 @@ const MOST_BYTES: usize = 3500;
 const MOST_BUTTONS: usize = 3;
 /// A connection that a sleep has broken says nothing, so each one is given up after this.
 const STREAM_LASTS: Duration = Duration::from_secs(50);
+
+/// For users with no tier, the server mixes up who sent requests that come from one address at
+/// once: it refuses one with a token, or admits one without.
+static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
 
 /// How many messages each tag has on the phone.
 type Sent = BTreeMap<String, usize>;
@@ -59,14 +65,15 @@ impl Ntfy {
         format!("{}/{}", self.0.server.0, self.0.topic.0)
     }
 
-    fn call<'a>(&'a self, call: Call<'a>) -> Call<'a> {
-        Call { token: self.0.token.as_deref(), ..call }
+    fn call(&self, call: Call) -> Result<Response<Body>> {
+        let _turn = ONE_AT_A_TIME.lock();
+        Call { token: self.0.token.as_deref(), ..call }.checked()
     }
 
     fn publish(&self, mut message: Value) -> Result<()> {
         message["topic"] = self.0.topic.0.as_str().into();
         message["tags"] = json!([OUR_TAG]);
-        self.call(Call::post(self.0.server.0.clone(), message)).json().map(drop)
+        self.call(Call::post(self.0.server.0.clone(), message)).map(drop)
     }
 
     pub fn say(&self, words: &str) -> Result<()> {
@@ -76,6 +83,7 @@ impl Ntfy {
     /// Whether the server keeps strangers from both reading and writing the topic.
     pub fn is_private(&self) -> Result<bool> {
         let refused = |call: Call| -> Result<bool> {
+            let _turn = ONE_AT_A_TIME.lock();
             let status = call.open()?.status();
             anyhow::ensure!(status.is_success() || status == 401 || status == 403, "HTTP {status}");
             Ok(!status.is_success())
@@ -91,7 +99,7 @@ impl Ntfy {
             within: STREAM_LASTS,
             ..Call::new("GET", format!("{}/json?since={since}", self.url()))
         };
-        let lines = BufReader::new(self.call(call).checked()?.into_body().into_reader())
+        let lines = BufReader::new(self.call(call)?.into_body().into_reader())
             .lines()
             .map_while(Result::ok);
         let messages = lines.filter_map(|line| serde_json::from_str::<Message>(&line).ok());
@@ -112,9 +120,9 @@ impl Ntfy {
     }
 
     fn delete(&self, tag: &str, parts: std::ops::Range<usize>) -> Result<()> {
-        let mut calls = parts
-            .map(|part| self.call(Call::new("DELETE", format!("{}/{tag}-{part}", self.url()))));
-        calls.try_for_each(|call| call.json().map(drop))
+        let mut calls =
+            parts.map(|part| Call::new("DELETE", format!("{}/{tag}-{part}", self.url())));
+        calls.try_for_each(|call| self.call(call).map(drop))
     }
 }
 
