@@ -85,13 +85,23 @@ impl Adapter for Codex {
             session.apply(event, now);
             (session.id, session.title_mark, session.transcript) = (None, None, None);
         }
-        let witness =
-            match fresh.map(|Title(title, read)| Witness { status: status(title), since: read }) {
-                // Only a title that has shown activity proves that Codex keeps it up to date.
-                Some(seen) if known.is_none() && seen.status == Status::Idle => None,
-                Some(seen) if known.is_none_or(|known| known.status != seen.status) => Some(seen),
-                _ => known,
-            };
+        let witness = match fresh
+            .map(|Title(title, read)| Witness { status: status(title), since: read })
+        {
+            // Only a title that has shown activity proves that Codex keeps it up to date.
+            Some(seen) if known.is_none() && seen.status == Status::Idle => None,
+            // A turn's spinner began with its prompt, however late it is seen: it closes no dialog.
+            Some(seen)
+                if seen.status == Status::Busy
+                    && session.phase == Phase::Turn
+                    && known.is_none_or(|known| known.status == Status::Idle) =>
+            {
+                let began = known.map_or(Time(0), |known| known.since).max(session.turn.prompted);
+                Some(Witness { since: began, ..seen })
+            }
+            Some(seen) if known.is_none_or(|known| known.status != seen.status) => Some(seen),
+            _ => known,
+        };
         if session.phase == Phase::Turn
             && witness.is_none_or(|witness| witness.status == Status::Idle)
             && let Some(why) = failure(session)
