@@ -12,7 +12,7 @@ use crate::channel::http::Retry;
 use crate::channel::ntfy::Ntfy;
 use crate::channel::telegram::Telegram;
 use crate::config::Pairings;
-use crate::core::{Agent, Answer, Life, Session, State, Status, text};
+use crate::core::{Agent, Answer, Life, Phase, Session, State, Status, text};
 use crate::modes::Modes;
 use crate::store;
 use crate::sys::{self, child, log, process};
@@ -96,8 +96,10 @@ fn next_stage(reply: &Reply) -> Result<Stage> {
     let (board, now) = (Board::load(), sys::now());
     let session = board.session(&reply.to.key).filter(|session| session.state().is_some());
     let session = session.context("the agent has exited")?;
+    // Codex names a new conversation only at its first prompt, which this reply may have been.
+    let was_first = reply.to.session_id.is_none() && matches!(reply.stage, Stage::Handed(_));
     ensure!(
-        session.id == reply.to.session_id,
+        session.id == reply.to.session_id || was_first,
         "that conversation has ended, and another has taken its place"
     );
     if let Stage::Handed(at) = reply.stage {
@@ -144,15 +146,12 @@ fn hand_over(reply: &Reply, session: &Session, board: &Board) -> Result<()> {
         return given.flatten().context("its hook has stopped waiting");
     }
     let agent = session.process.context("no agent process is known for it")?;
-    if session.agent == Agent::Codex {
+    // After an interruption Codex holds its queue until the user's next turn, so then it is typed.
+    let has_queue = session.agent == Agent::Codex && session.phase != Phase::Idle;
+    if let Some(thread) = session.id.as_deref().filter(|_| has_queue) {
         let mut codex =
             Command::new(process::executable(agent.pid, "codex").unwrap_or("codex".into()));
-        codex.args([
-            "queue",
-            "--thread",
-            session.id.as_deref().unwrap_or_default(),
-            &format!("--message={}", reply.text),
-        ]);
+        codex.args(["queue", "--thread", thread, &format!("--message={}", reply.text)]);
         codex.envs(process::variable(agent.pid, "CODEX_HOME").map(|home| ("CODEX_HOME", home)));
         return child::run(&mut codex, None, child::within(Duration::from_secs(10)))
             .map(drop)

@@ -4,8 +4,8 @@ use std::sync::LazyLock;
 
 use regex_lite::Regex;
 
-/// Claude Code and Hermes, then Cursor. In `!` mode the marker is another.
-const MARKERS: [char; 2] = ['❯', '→'];
+/// Claude Code and Hermes, then Codex, then Cursor. In `!` mode the marker is another.
+const MARKERS: [char; 3] = ['❯', '›', '→'];
 
 #[derive(Clone, Copy, Default)]
 struct Pen {
@@ -24,7 +24,7 @@ pub fn harmless(reply: &str) -> String {
 
 pub fn holds_only(held: &str, pasted: &str) -> bool {
     static FOLDED: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"^\[Pasted text #\d+[^\[\]]*\]$").expect("a constant pattern")
+        Regex::new(r"^\[Pasted (text #|Content )\d+[^\[\]]*\]$").expect("a constant pattern")
     });
     let solid = |text: &str| text.split_whitespace().collect::<String>();
     solid(held) == solid(pasted) || FOLDED.is_match(held)

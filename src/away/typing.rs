@@ -15,7 +15,9 @@ const LOOKS: usize = 30;
 const BETWEEN_LOOKS: Duration = Duration::from_millis(50);
 
 pub fn submit(place: &Place, agent: Process, reply: &str) -> Result<()> {
-    ensure!(look(place, agent)?.is_empty(), "there is a draft in its prompt");
+    // An agent may draw its prompt a moment after its last hook.
+    let held = keep_looking(|| look(place, agent))?;
+    ensure!(held.is_empty(), "there is a draft in its prompt");
     let (text, buffer) = (prompt::harmless(reply), format!("claude-state-{}", sys::token()));
     let paste = PasteBuffer::new()
         .bracket_codes()
@@ -24,16 +26,24 @@ pub fn submit(place: &Place, agent: Process, reply: &str) -> Result<()> {
         .target_pane(&place.pane)
         .build();
     place.server.run([command("set-buffer", &["-b", &buffer, "--", &text]), paste])?;
-    for _ in 0..LOOKS {
+    keep_looking(|| {
         std::thread::sleep(BETWEEN_LOOKS);
-        if look(place, agent).is_ok_and(|held| prompt::holds_only(&held, &text)) {
-            return place
-                .server
-                .run([command("send-keys", &["-t", &place.pane, "Enter"])])
-                .map(drop);
+        look(place, agent).ok().filter(|held| prompt::holds_only(held, &text)).context(
+            "it was pasted but not sent, because the prompt did not then hold just the reply",
+        )
+    })?;
+    place.server.run([command("send-keys", &["-t", &place.pane, "Enter"])]).map(drop)
+}
+
+/// The first success, or the last failure.
+fn keep_looking<T>(look: impl Fn() -> Result<T>) -> Result<T> {
+    for _ in 1..LOOKS {
+        if let Ok(found) = look() {
+            return Ok(found);
         }
+        std::thread::sleep(BETWEEN_LOOKS);
     }
-    bail!("it was pasted but not sent, because the prompt did not then hold just the reply")
+    look()
 }
 
 /// What the agent's ordinary prompt holds. Anything else on screen is an error.
