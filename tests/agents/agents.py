@@ -171,6 +171,13 @@ trust_level = "trusted"
         super().wait_for_prompt()
         self.stage.until(self.id_in_title, "Codex to open its session")
 
+    def start_anew(self) -> None:
+        old, choice = self.id_in_title(), "Use current Git worktree"
+        self.enter("/new")
+        self.see(choice)
+        self.choose("Enter", choice)
+        self.stage.until(lambda: self.id_in_title() not in (old, None), "a new session")
+
     def id_in_title(self) -> str | None:
         found = re.search(r"[0-9a-f-]{29}", self.show("#{pane_title}"))
         return found and found[0]

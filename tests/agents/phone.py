@@ -4,7 +4,8 @@ import contextlib
 import json
 import re
 import socket
-from urllib.request import Request, urlopen
+from http.client import HTTPConnection
+from urllib.parse import urlsplit
 
 from stage import PATIENCE, Stage
 
@@ -20,9 +21,7 @@ listen-http: "{address}"
 cache-file: {stage.home}/ntfy-cache.db
 auth-file: {stage.home}/ntfy-users.db
 auth-default-access: deny-all
-log-file: {stage.home}/ntfy.log
-log-level: debug
-visitor-request-limit-exempt-hosts: 127.0.0.1
+visitor-request-limit-exempt-hosts: 127.0.0.1,127.0.0.2
 """)
         stage.tmux("new-window", "-d", f"ntfy serve --config {config}")
         stage.until(lambda: self.is_up(f"http://{address}"), "ntfy to start")
@@ -55,7 +54,6 @@ visitor-request-limit-exempt-hosts: 127.0.0.1
             message = self.stage.until(fitting, f"{words!r} on the phone")[0]
         except AssertionError as error:
             error.add_note(f"--- phone\n{[message['message'] for message in self.unread()]}")
-            error.add_note("".join(l for l in self.stage.read("ntfy.log").splitlines(True) if "error" in l or "403" in l)[-3000:].replace(", ","\n"))
             raise
         self.read.add(message["id"])
         return message
@@ -69,5 +67,10 @@ visitor-request-limit-exempt-hosts: 127.0.0.1
 
 
 def call(url: str, headers: dict, body: str | None = None) -> str:
-    with urlopen(Request(url, body and body.encode(), headers), timeout=PATIENCE) as response:
+    """From an address of its own, as a phone has."""
+    parts = urlsplit(url)
+    with contextlib.closing(HTTPConnection(parts.netloc, timeout=PATIENCE, source_address=("127.0.0.2", 0))) as server:
+        server.request("POST" if body else "GET", f"{parts.path}?{parts.query}", body and body.encode(), headers)
+        response = server.getresponse()
+        assert response.status == 200, f"ntfy answered {response.status}"
         return response.read().decode()

@@ -82,7 +82,11 @@ class Stage:
         return self.run("tmux", *arguments)
 
     def cli(self, *arguments: str, **more) -> str:
-        return self.run("claude-state", *arguments, **more)
+        try:
+            return self.run("claude-state", *arguments, **more)
+        except AssertionError as error:
+            error.add_note(self.describe())
+            raise
 
     def sessions(self) -> list[dict]:
         return json.loads(self.cli("list", "--json"))
@@ -108,7 +112,7 @@ class Stage:
     def describe(self) -> str:
         screens = [f"--- {pane.id} {pane.state()!r} {pane.show('#{pane_title}')!r}\n{pane.screen()}" for pane in self.panes]
         logs = [log.read_text()[-2000:] for log in self.home.glob(".local/state/claude-state/*/log")]
-        return re.sub(r"\n\s*\n", "\n", "\n".join([*screens, "--- list", self.cli("list"), "--- log", *logs]))
+        return re.sub(r"\n\s*\n", "\n", "\n".join([*screens, "--- list", self.run("claude-state", "list"), "--- log", *logs]))
 
 
 def finish(process: subprocess.Popen, stdin: str = "", fails: bool = False) -> str:

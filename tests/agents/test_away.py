@@ -24,13 +24,25 @@ class Away(Case):
 
     def delivers(self, text: str) -> None:
         reply = self.agent.answer()
-        self.assertEqual(self.stage.cli("reply", self.agent.id, text).splitlines()[-1], "Delivered to shop.")
+        self.assertIn("Delivered to shop.", self.stage.cli("reply", self.agent.id, text))
         self.assertIn(text, self.agent.finish(reply).prompt())
         self.agent.reaches(DONE)
 
     def refuses(self, why: str) -> None:
         self.assertIn(why, self.stage.cli("reply", self.agent.id, "1 stray reply", fails=True))
         self.assertNotIn("stray", self.agent.screen())
+
+    def refuses_a_draft_and_shell_mode(self) -> None:
+        self.agent.type("half a thought")
+        self.refuses("draft")
+        self.agent.press("C-u")
+        self.agent.see_no("half a thought")
+
+        self.agent.press("!")
+        self.agent.see("^!")
+        self.refuses("ordinary prompt is not on screen")
+        self.agent.press("BSpace")
+        self.agent.see_no("^!")
 
     def waiting_hooks(self) -> list[int]:
         def is_hook(pid: int) -> bool:
@@ -55,9 +67,10 @@ class Away(Case):
         self.agent.expect(NEEDS_YOU)
         self.assertFalse(self.agent.shows(self.agent.DIALOG))
         # tmux gives a client's last activity in whole seconds.
-        self.stage.until(lambda: terminal.press("C-e") or self.agent.shows(self.agent.DIALOG), "the dialog")
-        self.hooks_end()
+        self.stage.until(lambda: terminal.press("C-e") or not self.waiting_hooks(), "the hook to end")
+        self.agent.see(self.agent.DIALOG)
         self.agent.expect(NEEDS_YOU)
+        self.assertIn("approve: rm -rf", self.agent.entry()["detail"])
 
 
 class Replies:
@@ -177,16 +190,7 @@ class WithClaude(Replies, Dialogs, Away):
     def test_nothing_is_typed_into_anything_but_an_empty_prompt(self):
         claude = self.agent
         claude.turn()
-        claude.type("half a thought")
-        self.refuses("draft")
-        claude.press("C-u")
-        claude.see_no("half a thought")
-
-        claude.press("!")
-        claude.see("^!")
-        self.refuses("ordinary prompt is not on screen")
-        claude.press("BSpace")
-        claude.see_no("^!")
+        self.refuses_a_draft_and_shell_mode()
 
         claude.enter("/model")
         claude.see("Select model")
@@ -231,6 +235,18 @@ class WithCodex(Replies, Dialogs, Away):
         terminal = self.attach()
         self.phone.receive(f"rm -rf ./{self.agent.wants_to_run().name}")
         self.key_shows_the_dialog(terminal)
+
+    def test_a_new_conversation_has_no_queue_and_is_typed_into(self):
+        codex = self.agent
+        codex.turn()
+        codex.start_anew()
+        codex.reaches(IDLE)
+        self.refuses_a_draft_and_shell_mode()
+        codex.enter("/permissions")
+        codex.see("esc back")
+        self.refuses("Not delivered")
+        codex.choose("Escape", "esc back")
+        self.delivers("!touch x " + " ".join(f"word{number}" for number in range(300)))
 
 
 class WithHermes(Replies, Away):

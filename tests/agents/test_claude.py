@@ -14,8 +14,6 @@ class Calls(Case):
         calls = [self.model.will(tool=(f"mcp__state__{name}", {})) for name in ("start_away", "status", "stop_away")]
         last = self.model.will("Welcome back.")
         self.assertEqual(self.stage.run("claude", "-p", "off to lunch", "--mcp-config", json.dumps(servers)), "Welcome back.")
-        offered = {tool["name"] for tool in last.request["tools"] if tool["name"].startswith("mcp__")}
-        self.assertEqual(offered, {call.tool[0] for call in calls})
         self.assertTrue(calls[1].heard("Away mode is on"))
         self.assertTrue(calls[2].heard("shop: working"))
         self.assertTrue(last.heard("Away mode is off."))

@@ -42,11 +42,8 @@ class States(Turns, Case):
     def test_new(self):
         codex = self.open()
         codex.turn()
-        old = codex.id_in_title()
-        codex.enter("/new")
-        codex.see("Use current Git worktree")
-        codex.choose("Enter", "Use current Git worktree")
-        self.stage.until(lambda: codex.id_in_title() not in (old, None), "a new session")
+        codex.keeps(DONE, 2)
+        codex.start_anew()
         codex.expect(IDLE)
         codex.turn()
         (entry,) = self.stage.sessions()
