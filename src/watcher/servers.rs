@@ -20,6 +20,8 @@ use crate::tmux::snapshot::Snapshot;
 use crate::tmux::{self, Server, dress};
 /// For a title that is a witness, and for a user whose first key must release a hook.
 pub const CLOSE_POLL: Duration = Duration::from_millis(200);
+/// For a resting Codex in front of the user: only its title tells of `/new`.
+const TITLE_POLL: Duration = Duration::from_millis(500);
 /// For labels that hold a window's number: renumbering fires no hook.
 const LOOSE_POLL: Duration = Duration::from_secs(2);
 
@@ -198,6 +200,15 @@ impl Watcher {
                 name.place().and_then(|(server, _)| self.followed.get_mut(server))
             {
                 followed.poll_by(now + CLOSE_POLL);
+            }
+        }
+        for (name, _) in self.board.sessions().filter(|(_, session)| session.title_mark.is_some()) {
+            if let Some((server, pane)) = name.place()
+                && let Some(followed) = self.followed.get_mut(server)
+                && let Some(snapshot) = &self.board.servers[server].snapshot
+                && snapshot.clients_at(pane).next().is_some()
+            {
+                followed.poll_by(now + TITLE_POLL);
             }
         }
         for (id, followed) in
