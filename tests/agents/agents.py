@@ -68,18 +68,6 @@ class Agent(Pane):
         self.begin(tool=self.guarded(f"rm -rf ./{folder.name}")).release()
         return folder
 
-    def choose(self, key: str, dialog: str) -> None:
-        """An agent may ignore keys in a dialog's first moments."""
-
-        def is_closed() -> bool:
-            self.press(key)
-            try:
-                return self.stage.until(lambda: not self.shows(dialog), "the dialog to close", 3)
-            except AssertionError:
-                return False
-
-        self.stage.until(is_closed, "the dialog to close")
-
 
 class Claude(Agent):
     command, READY, DIALOG = "claude", r"^❯[\s\S]*for shortcuts", "Do you want to proceed"
@@ -127,7 +115,6 @@ class Claude(Agent):
 
 class Codex(Agent):
     command, READY, DIALOG = "codex", r"^›[\s\S]*scripted", "Would you like to run"
-    TRUST = "Hooks need review"
     question = "message_user.request_user_input", {"questions": [{"id": "colour", "question": QUESTION, "header": "Colour", "options": OPTIONS}]}
 
     @staticmethod
@@ -157,9 +144,9 @@ trust_level = "trusted"
         assert "FAIL  Codex does not trust" in stage.cli("doctor", fails=True)
         pane = Pane(stage)
         pane.shell(cls.command)
-        pane.see("Trust all and continue")
-        pane.press("2", "Enter")
-        pane.see_no(cls.TRUST)
+        pane.see("› 1. Review hooks")
+        pane.choose("2", "› 1. Review hooks")
+        pane.choose("Enter", "Hooks need review")
         pane.see(cls.READY)
         stage.until(lambda: "trusted_hash" in stage.read(".codex/config.toml"), "Codex to save the trust")
         pane.kill()

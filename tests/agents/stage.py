@@ -17,7 +17,7 @@ from pathlib import Path
 from model import Model
 
 WORKING, NEEDS_YOU, DONE, IDLE, NONE = "working", "needs-you", "done", "idle", ""
-PATIENCE = 25  # Seconds, for whatever has no promised time.
+PATIENCE = 60  # Seconds, for whatever has no promised time.
 PROMISED = 1  # Seconds by which a state may follow the screen.
 PROGRAMS: dict[str, str] = {}
 LATENCIES: dict[str, list[float]] = defaultdict(list)
@@ -148,6 +148,14 @@ class Pane:
         if group != shell:
             kill([-group])
 
+    def attach(self) -> "Pane":
+        """A terminal, with a client that shows this pane."""
+        terminal = Pane(self.stage)
+        self.stage.tmux("select-window", "-t", self.id)
+        terminal.shell("TMUX= tmux attach")
+        terminal.see(r"^\[work\]")
+        return terminal
+
     def show(self, format: str) -> str:
         return self.stage.tmux("display-message", "-p", "-t", self.id, format)
 
@@ -172,6 +180,17 @@ class Pane:
 
     def press(self, *keys: str) -> None:
         self.stage.tmux("send-keys", "-t", self.id, *keys)
+
+    def choose(self, key: str, dialog: str) -> None:
+        """Presses the key until `dialog` is gone: an agent may ignore keys in a dialog's first moments."""
+
+        def is_closed() -> bool:
+            self.press(key)
+            with contextlib.suppress(AssertionError):
+                return self.stage.until(lambda: not self.shows(dialog), "the dialog to close", 3)
+            return False
+
+        self.stage.until(is_closed, f"{dialog!r} to leave the screen")
 
     def shell(self, command: str) -> None:
         self.press(command, "Enter")

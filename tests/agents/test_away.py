@@ -55,14 +55,6 @@ class Away(Case):
     def hooks_end(self) -> None:
         self.stage.until(lambda: not self.waiting_hooks(), "the hook to end")
 
-    def attach(self) -> Pane:
-        """A terminal with a client that shows the agent's pane."""
-        terminal = Pane(self.stage)
-        self.stage.tmux("select-window", "-t", self.agent.id)
-        terminal.shell("TMUX= tmux attach")
-        terminal.see(r"^\[work\]")
-        return terminal
-
     def key_shows_the_dialog(self, terminal: Pane) -> None:
         self.agent.expect(NEEDS_YOU)
         self.assertFalse(self.agent.shows(self.agent.DIALOG))
@@ -180,7 +172,7 @@ class WithClaude(Replies, Dialogs, Away):
             self.assertEqual(folder.exists(), not runs)
 
     def test_a_key_shows_a_subagents_dialog(self):
-        terminal = self.attach()
+        terminal = self.agent.attach()
         task = {"description": "Tidy", "prompt": "Count the sheep", "subagent_type": "general-purpose", "run_in_background": True}
         self.model.will(tool=Claude.guarded("rm -rf ./hidden"), to='"text": "Count the sheep"')
         self.agent.begin(tool=("Agent", task)).release()
@@ -207,13 +199,6 @@ class WithClaude(Replies, Dialogs, Away):
         self.refuses("a dialog is open")
         self.assertTrue(folder.exists())
 
-    def test_nothing_is_typed_into_the_agents_view(self):
-        self.agent.turn()
-        self.addCleanup(self.stage.run, "claude", "daemon", "stop", "--any")
-        self.agent.press("Left")
-        self.stage.until(lambda: self.agent.show("#{pane_title}").endswith("claude agents"), "the agents view")
-        self.refuses("Not delivered")
-
     def test_with_no_pane_the_stop_hook_hands_the_reply_over(self):
         self.agent.close()
         claude = Claude(self.stage, before="env -u TMUX -u TMUX_PANE")
@@ -228,17 +213,31 @@ class WithClaude(Replies, Dialogs, Away):
         self.hooks_end()
 
 
+class WithClaudeInTheBackground(Away):
+    agents = [Claude]
+
+    def tearDown(self):
+        """The worker outlives the pane, and ends with the stage."""
+
+    def test_nothing_is_typed_into_the_agents_view(self):
+        self.agent.turn()
+        self.agent.press("Left")
+        self.stage.until(lambda: self.agent.show("#{pane_title}").endswith("claude agents"), "the agents view")
+        self.refuses("Not delivered")
+
+
 class WithCodex(Replies, Dialogs, Away):
     agents = [Codex]
 
     def test_a_key_shows_the_dialog(self):
-        terminal = self.attach()
+        terminal = self.agent.attach()
         self.phone.receive(f"rm -rf ./{self.agent.wants_to_run().name}")
         self.key_shows_the_dialog(terminal)
 
     def test_a_new_conversation_has_no_queue_and_is_typed_into(self):
         codex = self.agent
         codex.turn()
+        codex.attach()
         codex.start_anew()
         codex.reaches(IDLE)
         self.refuses_a_draft_and_shell_mode()

@@ -42,6 +42,7 @@ class States(Turns, Case):
     def test_new(self):
         codex = self.open()
         codex.turn()
+        codex.attach()
         codex.keeps(DONE, 2)
         codex.start_anew()
         codex.expect(IDLE)
