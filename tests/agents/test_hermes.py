@@ -14,7 +14,7 @@ class States(Turns, Case):
         self.stage.write(".hermes/config.yaml", before + more)
 
     def test_refuse(self):
-        """Hermes tells its model, and the turn goes on."""
+        # Hermes tells its model, and the turn goes on.
         hermes = self.open()
         folder, reply = hermes.wants_to_run(), hermes.answer()
         key = hermes.see(r"(\d)\. Deny")[1]
