@@ -53,6 +53,7 @@ struct Watcher {
     shells: BTreeMap<u32, Option<Process>>,
     probes: BTreeMap<Process, Probe>,
     dressing: Vec<JoinHandle<()>>,
+    ticks: usize,
     next_tick: Time,
     next_sweep: Time,
     /// The board has changed since it was drawn.
@@ -80,6 +81,7 @@ pub fn run() -> Result<()> {
         shells: BTreeMap::new(),
         probes: BTreeMap::new(),
         dressing: Vec::new(),
+        ticks: 0,
         next_tick: Time(0),
         next_sweep: Time(0),
         changed: false,

@@ -15,6 +15,8 @@ use crate::track::{self, Arrival};
 
 /// The bar of every other server waits this long, once, for one that has stopped.
 pub const TMUX_PATIENCE: Duration = Duration::from_millis(500);
+/// With more sessions than this, those at rest and out of view take turns.
+const PROBED_EACH_TICK: usize = 16;
 const LOCK_RETRY: Duration = Duration::from_millis(5);
 /// An ended session is kept for `/clear`, which starts it again, and for its last ping.
 const ENDED_KEPT: Duration = Duration::from_secs(1);
@@ -225,7 +227,15 @@ impl Watcher {
 
     /// No event says that a process was stopped, or that a transcript has grown.
     pub(super) fn check_processes(&mut self, now: Time) {
-        for (name, session) in self.board.sessions() {
+        let clients = self.board.clients();
+        let in_view: Vec<_> =
+            clients.iter().map(|(server, client)| Name::of_pane(server, &client.pane)).collect();
+        let turns = self.board.records.len().div_ceil(PROBED_EACH_TICK);
+        self.ticks += 1;
+        for (index, (name, session)) in self.board.sessions().enumerate() {
+            let probed = (index + self.ticks).is_multiple_of(turns)
+                || session.state() == Some(State::Working)
+                || in_view.contains(name);
             let just_done = session.state() == Some(State::Done)
                 && now.since(session.shown.since) < 2 * super::TICK;
             let mut life =
@@ -236,7 +246,7 @@ impl Watcher {
                 || just_done
                 || session.ended.is_some()
                 || session.parked.is_some()
-                || session.process.is_some_and(|agent| life(agent) != session.life)
+                || session.process.is_some_and(|agent| probed && life(agent) != session.life)
                 || processes(session).any(ended_unseen)
             {
                 self.due.insert(name.clone(), Time(0));
