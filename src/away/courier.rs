@@ -12,7 +12,7 @@ use crate::channel::http::Retry;
 use crate::channel::ntfy::Ntfy;
 use crate::channel::telegram::Telegram;
 use crate::config::Pairings;
-use crate::core::{Agent, Answer, Life, Phase, Session, State, Status, text};
+use crate::core::{Agent, Answer, Life, Phase, Session, State, Status, Time, text};
 use crate::modes::Modes;
 use crate::store;
 use crate::sys::{self, child, log, process};
@@ -28,12 +28,15 @@ pub fn run() {
     let has_work =
         || Modes::load().is_away() || ledger::current().replies.iter().any(is_ours_to_finish);
     let Some(changes) = has_work().then(Changes::follow).and_then(log::failure) else { return };
+    let mut next_receipt = Time(0);
     while has_work() {
         let replies = ledger::current().replies;
         let mut busy = Vec::new();
         for reply in &replies {
             // A session takes one reply at a time, in order.
-            if !busy.contains(&&reply.to) && log::failure(advance(reply.clone())) != Some(true) {
+            if !busy.contains(&&reply.to)
+                && log::failure(advance(reply.clone(), &mut next_receipt)) != Some(true)
+            {
                 busy.push(&reply.to);
             }
         }
@@ -57,8 +60,8 @@ pub fn tell(sender: Sender, words: &str) -> Result<()> {
     }
 }
 
-/// Returns whether the reply is over.
-fn advance(mut reply: Reply) -> Result<bool> {
+/// Returns whether the reply is over. A service that asked for a pause gets it until `next_receipt`.
+fn advance(mut reply: Reply, next_receipt: &mut Time) -> Result<bool> {
     if !matches!(reply.stage, Stage::Over(..)) {
         let stage = next_stage(&reply)
             .unwrap_or_else(|why| Stage::Over(Err(format!("{why:#}")), sys::now()));
@@ -71,16 +74,19 @@ fn advance(mut reply: Reply) -> Result<bool> {
         }
     }
     let Stage::Over(_, at) = reply.stage else { return Ok(false) };
+    if sys::now() < *next_receipt {
+        return Ok(true);
+    }
     let told = tell(reply.from, &reply.receipt().unwrap_or_default());
-    let again =
-        reply.from == Sender::Command || told.as_ref().is_err_and(|error| error.is::<Retry>());
+    let pause = told.err().and_then(|error| Retry::pause(&error, 1));
+    *next_receipt = sys::now() + pause.unwrap_or_default();
+    let again = reply.from == Sender::Command || pause.is_some();
     if !again || sys::now().since(at) > RECEIPT_KEPT {
         ledger::forget(&reply.id)?;
     }
     Ok(true)
 }
 
-/// Fails if the sender has taken the reply back.
 fn save(reply: &Reply) -> Result<()> {
     let saved = ledger::change(|ledger| {
         ledger
@@ -89,7 +95,7 @@ fn save(reply: &Reply) -> Result<()> {
             .find(|known| known.id == reply.id)
             .map(|known| *known = reply.clone())
     });
-    saved?.context("the reply was taken back")
+    saved?.context("the reply was lost")
 }
 
 fn next_stage(reply: &Reply) -> Result<Stage> {

@@ -57,7 +57,9 @@ pub fn wait(key: &Key, token: &str) -> Result<Option<Answer>> {
         }
     }
     let answer = store::change(key, |session| take(session, token))?.flatten();
-    wake::watcher(Some(&key.record));
+    if key.record.exists() {
+        wake::watcher(Some(&key.record));
+    }
     changes.map(|_| answer)
 }
 

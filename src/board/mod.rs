@@ -10,8 +10,8 @@ use crate::agent::claude::registry;
 use crate::core::{Agent, Session, Time};
 use crate::store::{self, Key, Name, Record};
 use crate::sys::{self, child};
+use crate::tmux::Server;
 use crate::tmux::snapshot::{Client, Snapshot};
-use crate::tmux::{self, Server};
 use crate::track::{self, Arrival};
 use crate::wake;
 
@@ -213,7 +213,7 @@ impl View {
             return None;
         }
         match Snapshot::take(&server, "", child::within(Duration::from_secs(1))) {
-            Err(error) if tmux::is_gone(&error) => None,
+            Err(error) if server.has_ended(&error.to_string()) => None,
             answer => Some(View { server, snapshot: answer.ok() }),
         }
     }

@@ -67,7 +67,7 @@ pub fn edit() -> Edit {
 /// Any output or failure of `run-shell` would cover the user's pane.
 pub fn line() -> String {
     let shell = launcher::line("init >/dev/null 2>&1 || true").replace("exec ", "");
-    format!("run-shell '{}'", tmux::literal(&shell).replace('\'', r#"'"'"'"#))
+    format!("run-shell {}", tmux::quote(&tmux::literal(&shell)))
 }
 
 fn with_block(text: &str, line: Option<&str>) -> Result<String> {

@@ -8,9 +8,9 @@ use anyhow::Result;
 use tmux_interface::{SetOption, ShowOptions, TmuxCommand};
 
 use super::options::{self, Options};
-use super::{SEEN, STATE, Server, Version, keys, print, set_global};
+use super::{SEEN, STATE, Server, Version, keys, literal, print, quote, set_global};
 use crate::core::State;
-use crate::sys::files;
+use crate::sys::{files, launcher};
 
 /// Set on a server that `init` has run in. It holds, as JSON, what was there before our changes.
 pub const MANAGED: &str = "@claude_restore";
@@ -20,8 +20,13 @@ const BORDER: &str = "#{E:@claude_border}";
 const LINE: &str = "#[align=left]#{@claude_summary}";
 /// A theme's limit would cut our segment off. The summary fits itself to the client instead.
 const NO_LIMIT: &str = "1000";
-const READ: [&str; 16] = [
+/// Where the watcher's hooks are while it runs.
+pub const WATCHER_SLOT: u32 = 77;
+/// Starts the watcher when another program writes a state and none is running.
+const SENTINEL: &str = "after-set-option[78]";
+const READ: [&str; 17] = [
     MANAGED,
+    SENTINEL,
     "status",
     "status-left",
     "status-right",
@@ -76,6 +81,7 @@ pub fn apply(server: &Server, goal: Goal) -> Result<Vec<String>> {
         plan.replace("pane-border-status", "top", wants("borders"));
     }
     plan.own_line(wants("line"));
+    plan.sentinel(on);
     let segment = wants("status-right") && !wants("line") && !plan.placed_by_hand();
     plan.append("status-right", SEGMENT, segment);
     plan.replace("status-right-length", NO_LIMIT, segment);
@@ -184,6 +190,19 @@ impl Plan {
         }
     }
 
+    fn sentinel(&mut self, wanted: bool) {
+        let unwatched = format!("#{{?after-set-option[{WATCHER_SLOT}],,#{{{STATE}}}}}");
+        let start = literal(&format!("{} summary >/dev/null 2>&1 || true", launcher::quoted()));
+        let hook = format!(
+            "if-shell -F {} {}",
+            quote(&unwatched),
+            quote(&format!("run-shell -b {}", quote(&start)))
+        );
+        if wanted == self.values[SENTINEL].is_empty() {
+            self.commands.push(set_global(SENTINEL, wanted.then_some(&hook)));
+        }
+    }
+
     fn placed_by_hand(&self) -> bool {
         let mut formats =
             self.values.iter().filter(|(name, value)| name.starts_with("status") && *value != LINE);
@@ -198,7 +217,7 @@ pub fn shows_summary(format: &str) -> bool {
 
 /// The state's glyph, and perhaps its word, in its style. Fit to stand inside a conditional.
 fn badge(options: &Options, state: State, seen: bool, word: &str) -> String {
-    let inside = |text: &str| super::literal(text).replace(',', "#,").replace('}', "#}");
+    let inside = |text: &str| literal(text).replace(',', "#,").replace('}', "#}");
     let style: String =
         options.style(state, seen).split(',').map(|part| format!("#[{part}]")).collect();
     let glyph = |ascii| inside(options.glyph(state, ascii));

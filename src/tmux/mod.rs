@@ -75,6 +75,12 @@ impl Server {
         Server::at(&self.socket, None).is_some_and(|now| now.id == self.id)
     }
 
+    /// Whether a failure means that the server has ended, as opposed to not answering.
+    pub fn has_ended(&self, said: &str) -> bool {
+        (said.starts_with("no server running") || said.starts_with("error connecting to"))
+            && self.pid.is_none_or(|pid| process::executable(pid, "tmux").is_none())
+    }
+
     /// The commands as one chain, in which every argument stays one argument.
     pub fn command<'a>(&self, commands: impl IntoIterator<Item = TmuxCommand<'a>>) -> Command {
         // A client of another version may be refused, so the server's own program comes first.
@@ -129,12 +135,6 @@ fn socket_folder() -> PathBuf {
     Path::new(&root).join(format!("tmux-{}", rustix::process::getuid().as_raw()))
 }
 
-/// Whether a failure means that there is no server, as opposed to one that does not answer.
-pub fn is_gone(error: &anyhow::Error) -> bool {
-    let said = error.to_string();
-    said.starts_with("no server running") || said.starts_with("error connecting to")
-}
-
 /// A pane id. Anything else as a target could reach another pane.
 pub fn is_pane_id(text: &str) -> bool {
     text.strip_prefix('%').is_some_and(|number| {
@@ -145,6 +145,11 @@ pub fn is_pane_id(text: &str) -> bool {
 /// Text that an option shows as it is.
 pub fn literal(text: &str) -> String {
     text.replace('#', "##")
+}
+
+/// One argument in a line that tmux parses.
+pub fn quote(text: &str) -> String {
+    format!("'{}'", text.replace('\'', r#"'"'"'"#))
 }
 
 /// For the commands and flags that `tmux_interface` lacks.

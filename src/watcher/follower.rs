@@ -24,7 +24,7 @@ const HOOKS_FROM_3_3: &str = "client-focus-in client-focus-out";
 
 pub fn hook_slots(version: Version) -> impl Iterator<Item = String> {
     let newer = HOOKS_FROM_3_3.split(' ').filter(move |_| version >= Version(3, 3));
-    HOOKS.split(' ').chain(newer).map(|name| format!("{name}[77]"))
+    HOOKS.split(' ').chain(newer).map(|name| format!("{name}[{}]", dress::WATCHER_SLOT))
 }
 
 /// A mark for each of our hooks that is missing, then the formats that we add to.
@@ -71,7 +71,7 @@ pub fn follow(server: &Server, sender: &Sender, leaving: &AtomicBool) -> Result<
             ));
         }
         let said = String::from_utf8_lossy(&client.wait_with_output()?.stderr).into_owned();
-        if tmux::is_gone(&anyhow::anyhow!(said)) {
+        if server.has_ended(&said) {
             break;
         }
         // Lets the write that woke us reach the screen first, and bounds our load on the server.

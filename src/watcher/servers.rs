@@ -17,7 +17,8 @@ use crate::draw::bar::Bar;
 use crate::store::{self, Name, Written};
 use crate::sys::{self, child, log};
 use crate::tmux::snapshot::Snapshot;
-use crate::tmux::{self, Server, dress};
+use crate::tmux::{Server, dress};
+
 /// For a title that is a witness, and for a user whose first key must release a hook.
 pub const CLOSE_POLL: Duration = Duration::from_millis(200);
 /// For a resting Codex in front of the user: only its title tells of `/new`.
@@ -175,7 +176,7 @@ impl Watcher {
                 followed.poll_by(now + LOOSE_POLL);
             } else if view.snapshot.is_some() {
                 let taken = Snapshot::take(&view.server, &extra(), child::within(TMUX_PATIENCE));
-                if taken.as_ref().is_err_and(tmux::is_gone) {
+                if taken.as_ref().is_err_and(|error| view.server.has_ended(&error.to_string())) {
                     self.drop_server(&id);
                 } else if let Some(snapshot) = followed.check(taken) {
                     self.take_snapshot(&id, snapshot);

@@ -146,6 +146,20 @@ fn each_pane_is_there_once_and_the_bar_follows_it() {
 }
 
 #[test]
+fn a_state_that_another_program_writes_shows_with_no_watcher_running() {
+    let home = Home::new();
+    home.run(&["install"]);
+    let tmux = home.tmux("default");
+    let screen = tmux.attach(100);
+    until([0; 0], || home.watchers());
+    let pane = tmux.run(&["new-window", "-d", "-c", "/", "-P", "-F", "#{pane_id}"]);
+    tmux.run(&["set", "-p", "-t", &pane, "@claude_state", "needs-you"]);
+    screen.shows(" ! /");
+    home.run(&["uninstall"]);
+    assert!(!tmux.run(&["show-hooks", "-g"]).contains("claude-state"));
+}
+
+#[test]
 fn looking_marks_done_as_seen_and_never_clears_needs_you() {
     let home = Home::new();
     let tmux = home.tmux("default");
