@@ -17,7 +17,8 @@ use serde_json::json;
 use support::agent::Claude;
 use support::*;
 
-const RUNS: usize = 40;
+/// For each comparison, and so fewer runs where each takes longer.
+const TIME_SPENT: Duration = Duration::from_secs(10);
 const REST: Duration = Duration::from_secs(60);
 
 fn main() {
@@ -113,8 +114,11 @@ fn commands(tmux: &Tmux, claude: &Claude, pause: Duration) {
             sleep(pause);
             measure(run)
         };
-        let (bare, ours) =
-            (0..RUNS).map(|run| (after_pause(baseline, run), after_pause(subject, run))).unzip();
+        let began = Instant::now();
+        let (bare, ours) = (0..)
+            .take_while(|run| run % 2 == 1 || began.elapsed() < TIME_SPENT)
+            .map(|run| (after_pause(baseline, run), after_pause(subject, run)))
+            .unzip();
         let (bare, ours) = (median(bare), median(ours));
         println!("  {name:<24}{ours:6.2} ms  {:.2} x tmux {against} ({bare:.2} ms)", ours / bare);
     };

@@ -106,7 +106,13 @@ impl Server {
         commands: impl IntoIterator<Item = TmuxCommand<'a>>,
         deadline: Instant,
     ) -> Result<String> {
-        child::run(&mut self.command(commands), None, deadline)
+        let mut tmux = self.command(commands);
+        if tmux.get_program() != "tmux" {
+            // A client loads its locale and sends the server each variable, and we need neither.
+            tmux.env_clear()
+                .envs(std::env::vars_os().filter(|(name, _)| name == "LD_LIBRARY_PATH"));
+        }
+        child::run(&mut tmux, None, deadline)
     }
 
     pub fn run<'a>(&self, commands: impl IntoIterator<Item = TmuxCommand<'a>>) -> Result<String> {
