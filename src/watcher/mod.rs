@@ -3,6 +3,7 @@
 //! One thread decides, and everything that can block for long has a thread of its own.
 
 mod compose;
+mod crowd;
 mod drawing;
 mod follower;
 mod pings;

@@ -1,11 +1,12 @@
-//! Turns sessions' moments into pings, and keeps a crowd of them from becoming a flood.
+//! Turns sessions' moments into pings, and hands them to the channels.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::os::unix::fs::MetadataExt;
 use std::sync::Arc;
 use std::time::Duration;
 
 use super::compose;
+use super::crowd::{Crowd, MOST_BANNERS};
 use super::sources::{Sender, Wake};
 use crate::away;
 use crate::board::{Board, Row};
@@ -18,21 +19,6 @@ use crate::modes::Modes;
 use crate::store::Key;
 use crate::sys::{self, files, log};
 
-/// More sessions than this within [`BURST`] are told of in one ping.
-const MOST_BANNERS: usize = 4;
-const BURST: Duration = Duration::from_secs(3);
-const GATHERING: Duration = Duration::from_millis(300);
-
-/// Urgent pings have a crowd of their own, so that a dialog is never lost among finished turns.
-#[derive(Default)]
-struct Crowd {
-    /// When each session last had a banner of its own.
-    recent: BTreeMap<String, Time>,
-    folded: Vec<Ping>,
-    due: Option<Time>,
-    sent: Time,
-}
-
 pub struct Pings {
     config: config::Pings,
     pairings: Pairings,
@@ -42,6 +28,7 @@ pub struct Pings {
     pending: Arc<()>,
     /// Held back until the records that say so are saved, so that none is sent twice.
     ready: Vec<Ping>,
+    /// Urgent pings have their own, so that a dialog is never lost among finished turns.
     crowds: [Crowd; 2],
     /// The tags whose summary is being written, and has not been overtaken.
     summarising: BTreeSet<String>,
@@ -171,12 +158,8 @@ impl Pings {
     pub fn withdraw(&mut self, tag: &str) {
         self.summarising.remove(tag);
         self.ready.retain(|ping| ping.tag != tag);
-        let mut tags = vec![tag.to_owned()];
-        for (urgent, crowd) in self.crowds.iter_mut().enumerate() {
-            let was_folded = crowd.folded.extract_if(.., |ping| ping.tag == tag).count() > 0;
-            tags.extend((was_folded && crowd.folded.is_empty()).then(|| format!("crowd{urgent}")));
-        }
-        for tag in tags {
+        let digests = self.crowds.iter_mut().flat_map(|crowd| crowd.withdraw(tag));
+        for tag in digests.chain([tag.into()]) {
             self.queues.iter().for_each(|queue| queue.withdraw(&tag, &self.pending));
         }
     }
@@ -187,31 +170,9 @@ impl Pings {
 
     pub fn flush(&mut self, board: &Board, modes: Modes) {
         let now = sys::now();
-        let mut out = Vec::new();
-        for ping in self.ready.drain(..) {
-            let crowd = &mut self.crowds[usize::from(ping.kind.is_urgent())];
-            crowd.recent.retain(|tag, at| now.since(*at) < BURST && *tag != ping.tag);
-            crowd.folded.retain(|old| {
-                old.tag != ping.tag && (crowd.due.is_some() || now.since(crowd.sent) < BURST)
-            });
-            if crowd.recent.len() < MOST_BANNERS || ping.audience == Audience::Away {
-                crowd.recent.insert(ping.tag.clone(), now);
-                out.push(ping);
-            } else {
-                // An answer needs a message of its own to reply to.
-                out.extend(
-                    ping.away.then(|| Ping { audience: Audience::Answerable, ..ping.clone() }),
-                );
-                crowd.due = crowd.due.or(Some((now + GATHERING).max(crowd.sent + BURST)));
-                crowd.folded.push(ping);
-            }
-        }
-        for (urgent, crowd) in self.crowds.iter_mut().enumerate() {
-            if crowd.due.take_if(|due| *due <= now).is_some() {
-                crowd.sent = now;
-                out.extend(compose::digest(&format!("crowd{urgent}"), &crowd.folded));
-            }
-        }
+        let admit = |ping: Ping| self.crowds[usize::from(ping.kind.is_urgent())].admit(ping, now);
+        let mut out: Vec<_> = self.ready.drain(..).filter_map(admit).collect();
+        out.extend(self.crowds.iter_mut().filter_map(|crowd| crowd.digest(now)));
         for ping in out.into_iter().filter(|_| !modes.is_muted(now)) {
             let ping = compose::placed(ping, board);
             if ping.away && ping.address.is_some() {
