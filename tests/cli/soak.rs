@@ -201,7 +201,8 @@ fn every_pane_agrees_with_the_model_through_faults() {
         "the slowest hook took {slowest:?}; the watcher's heap in KiB and descriptors were {footprints:?}"
     );
     let (settled, last) = (footprints[ROUNDS - 5], footprints[ROUNDS - 1]);
-    assert!(last.0 < settled.0 * 3 / 2 + 512 && last.1 < settled.1 + 16, "{footprints:?}");
+    // It has two descriptors for each agent, and opens one of them late.
+    assert!(last.0 < settled.0 * 3 / 2 + 512 && last.1 < 2 * panes + 40, "{footprints:?}");
     let own: Vec<_> =
         home.ping_bodies().into_iter().filter(|body| body.contains("-session-")).collect();
     assert!(
