@@ -44,7 +44,6 @@ impl Place {
 }
 
 /// A session as it first appears, and where it belongs.
-#[derive(Clone)]
 pub struct Arrival {
     pub place: Option<Place>,
     pub session: Session,

@@ -50,9 +50,9 @@ impl Board {
         let mut board = Board::default();
         std::thread::scope(|scope| {
             let asking: Vec<_> =
-                servers.into_values().map(|server| scope.spawn(|| View::ask(server))).collect();
+                servers.values().map(|server| scope.spawn(|| View::ask(server.clone()))).collect();
             board.records = store::read_all(|_| true);
-            board.adopt();
+            board.adopt(servers.keys().cloned().collect());
             // While tmux answers. Codex's records need the titles, and are done again below.
             board.records.values_mut().for_each(|record| look(record, None, watched));
             let views = asking.into_iter().filter_map(|thread| thread.join().ok()?);
@@ -72,18 +72,18 @@ impl Board {
         board
     }
 
-    fn adopt(&mut self) {
+    /// `asked` has the ids of the servers whose answer is already on its way.
+    fn adopt(&mut self, mut asked: BTreeSet<String>) {
         for folder in self.registries() {
             for arrival in self.strangers(&folder, registry::pids(&folder)) {
-                if let Some(place) = &arrival.place {
-                    let view = || View::ask(place.server.clone());
-                    if store::server(&place.server.id).is_none()
-                        && !self.servers.contains_key(&place.server.id)
-                    {
-                        self.servers.extend(view().map(|view| (place.server.id.clone(), view)));
-                    }
+                if let Some(place) = &arrival.place
+                    && asked.insert(place.server.id.clone())
+                {
+                    let view = View::ask(place.server.clone());
+                    self.servers.extend(view.map(|view| (place.server.id.clone(), view)));
                 }
-                arrival.clone().join(self.records.entry(arrival.key().record).or_default());
+                let record = self.records.entry(arrival.key().record).or_default();
+                arrival.join(record);
             }
         }
     }
