@@ -8,8 +8,8 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use crate::agent::claude::{self, registry};
-use crate::agent::{Title, adapter, codex};
-use crate::core::{Agent, Facts, Life, Process, Report, Session, Time};
+use crate::agent::{Title, adapter, codex, transcript};
+use crate::core::{Agent, Event, Facts, Life, Process, Report, Session, Time};
 use crate::store::{self, Key, Locked, Name, Record, Written};
 use crate::sys::{self, child, log, process};
 use crate::tmux::snapshot::Snapshot;
@@ -67,7 +67,7 @@ impl Arrival {
         let agent = process::find(pid)?;
         let entry = registry::read(folder, agent)
             .ok()
-            .filter(|entry| entry.witness.is_some() && !entry.spare)?;
+            .filter(|entry| entry.status.is_some() && !entry.spare)?;
         if process::variable(pid, QUIET).is_some() || claude::team(agent).is_some() {
             return None;
         }
@@ -140,7 +140,11 @@ pub fn hear(
             session.project = project::name(cwd);
         }
         session.title_mark = mark;
+        let is_aside = matches!(report.event, Event::Aside(_));
         session.hear(report, now);
+        if let Some(path) = session.transcript.as_deref().filter(|_| !is_aside) {
+            session.transcript_size = transcript::size(path);
+        }
         then(session);
     }
     refresh(&mut locked.record, None, now);

@@ -13,7 +13,7 @@ use notify::{EventKindMask, RecursiveMode, Watcher};
 use rustix::fs::OFlags;
 use serde::{Deserialize, Serialize};
 
-use crate::core::Time;
+use crate::core::WallTime;
 use crate::store::Name;
 use crate::sys::{dirs, files, log};
 
@@ -21,15 +21,16 @@ use crate::sys::{dirs, files, log};
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Binary {
     version: Vec<u32>,
-    built: Time,
+    built: WallTime,
     pub path: PathBuf,
 }
 
 impl Binary {
     pub fn own() -> Binary {
         let path = std::env::current_exe().unwrap_or_default();
-        let built =
-            fs::metadata(&path).and_then(|file| file.modified()).map_or(Time(0), Time::from);
+        let built = fs::metadata(&path)
+            .and_then(|file| file.modified())
+            .map_or(WallTime(0), WallTime::from);
         let version =
             env!("CARGO_PKG_VERSION").split('.').filter_map(|part| part.parse().ok()).collect();
         Binary { version, built, path }

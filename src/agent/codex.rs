@@ -153,25 +153,20 @@ fn nobody_is_asked(payload: &Object) -> bool {
 
 /// No hook fires when a turn dies of an API error.
 fn failure(session: &Session) -> Option<String> {
-    transcript::search(
-        session.transcript.as_deref(),
-        &["task_started", "task_complete"],
-        |entry| {
-            let payload = entry.object("payload");
-            let kind = payload.text("type").filter(|kind| kind.starts_with("task_"))?;
-            let failed =
-                kind == "task_complete" && transcript::time(entry) >= session.turn.prompted;
-            Some(payload.raw("error").filter(|_| failed).map(|_| {
-                let info: serde_json::Value =
-                    payload.object("error").get("codex_error_info").unwrap_or_default();
-                let status = info
-                    .as_object()
-                    .and_then(|info| info.values().next()?["http_status_code"].as_u64());
-                plain_error(
-                    info.as_str().unwrap_or_default(),
-                    status.and_then(|status| status.try_into().ok()),
-                )
-            }))
-        },
-    )?
+    transcript::search_new(session, &["task_started", "task_complete"], |entry| {
+        let payload = entry.object("payload");
+        let kind = payload.text("type").filter(|kind| kind.starts_with("task_"))?;
+        let failed = kind == "task_complete" && transcript::time(entry) >= session.turn.prompted;
+        Some(payload.raw("error").filter(|_| failed).map(|_| {
+            let info: serde_json::Value =
+                payload.object("error").get("codex_error_info").unwrap_or_default();
+            let status = info
+                .as_object()
+                .and_then(|info| info.values().next()?["http_status_code"].as_u64());
+            plain_error(
+                info.as_str().unwrap_or_default(),
+                status.and_then(|status| status.try_into().ok()),
+            )
+        }))
+    })?
 }

@@ -6,7 +6,7 @@ pub mod cursor;
 pub mod hermes;
 pub mod json;
 mod tool;
-mod transcript;
+pub mod transcript;
 
 use std::path::PathBuf;
 

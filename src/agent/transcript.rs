@@ -3,8 +3,8 @@
 use std::path::Path;
 
 use super::json::Object;
-use crate::core::Time;
-use crate::sys::files;
+use crate::core::{Session, Time, WallTime};
+use crate::sys::{clock, files};
 
 const KIB: u64 = 1024;
 
@@ -14,13 +14,37 @@ pub fn search<T>(
     markers: &[&str],
     pick: impl Fn(&Object) -> Option<T>,
 ) -> Option<T> {
+    search_end(path?, u64::MAX, markers, pick)
+}
+
+/// As [`search`], among the entries added since the latest hook. Their times alone cannot tell
+/// that: after the clock is set back, old entries look new.
+pub fn search_new<T>(
+    session: &Session,
+    markers: &[&str],
+    pick: impl Fn(&Object) -> Option<T>,
+) -> Option<T> {
+    let path = session.transcript.as_deref()?;
+    search_end(path, size(path).saturating_sub(session.transcript_size), markers, pick)
+}
+
+pub fn size(path: &Path) -> u64 {
+    path.metadata().map_or(0, |file| file.len())
+}
+
+fn search_end<T>(
+    path: &Path,
+    most_bytes: u64,
+    markers: &[&str],
+    pick: impl Fn(&Object) -> Option<T>,
+) -> Option<T> {
     for limit in [32 * KIB, 256 * KIB, 2048 * KIB] {
-        let (tail, whole) = files::read_end(path?, limit).ok()?;
+        let (tail, whole) = files::read_end(path, limit.min(most_bytes)).ok()?;
         let lines =
             tail.lines().rev().filter(|line| markers.iter().any(|marker| line.contains(marker)));
         let found =
             lines.filter_map(|line| Object::parse(line).ok()).find_map(|entry| pick(&entry));
-        if found.is_some() || whole {
+        if found.is_some() || whole || limit >= most_bytes {
             return found;
         }
     }
@@ -28,5 +52,6 @@ pub fn search<T>(
 }
 
 pub fn time(entry: &Object) -> Time {
-    entry.text("timestamp").and_then(|text| Time::from_rfc3339(&text)).unwrap_or_default()
+    let stamp = entry.text("timestamp").and_then(|text| WallTime::from_rfc3339(&text));
+    stamp.map_or(Time(0), |stamp| clock::offset().to_time(stamp))
 }

@@ -43,7 +43,9 @@ fn keep_reading(name: &str, round: impl Fn(Pairings, Time) -> Result<bool>) {
 
 /// Whether something sent in this second was sent in the away mode that is on now.
 fn counts(second: u64) -> bool {
-    Modes::load().away_since.is_some_and(|since| second >= since.0 / 1000)
+    Modes::load()
+        .away_since
+        .is_some_and(|since| second >= crate::sys::clock::offset().to_wall(since).seconds())
 }
 
 pub fn read_telegram() {
@@ -100,7 +102,9 @@ pub fn read_ntfy() {
             return Ok(false);
         }
         let last_read = ledger::current().ntfy_read.last().map_or(0, |(second, _)| *second);
-        for message in topic.messages(last_read.max(since.0 / 1000))? {
+        for message in
+            topic.messages(last_read.max(crate::sys::clock::offset().to_wall(since).seconds()))?
+        {
             let id = (message.time, message.id);
             if ledger::current().ntfy_read.contains(&id) {
                 continue;

@@ -7,7 +7,7 @@ use serde::Serialize;
 use crate::core::{Agent, Session, State, Time};
 use crate::project;
 use crate::store::{Address, Key, Name};
-use crate::sys::process;
+use crate::sys::{clock, process};
 use crate::tmux::Server;
 use crate::tmux::snapshot::Pane;
 
@@ -45,7 +45,7 @@ pub struct Entry {
 }
 
 fn rfc3339<S: serde::Serializer>(time: &Time, out: S) -> Result<S::Ok, S::Error> {
-    out.serialize_str(&time.to_rfc3339())
+    out.serialize_str(&clock::offset().to_wall(*time).to_rfc3339())
 }
 
 impl<'a> Row<'a> {
@@ -98,8 +98,10 @@ impl<'a> Row<'a> {
     }
 
     pub fn entry(&self) -> Entry {
-        let started =
-            || Some(std::fs::metadata(&self.server?.socket).ok()?.modified().ok()?.into());
+        let started = || {
+            let made = std::fs::metadata(&self.server?.socket).ok()?.modified().ok()?;
+            Some(clock::offset().to_time(made.into()))
+        };
         Entry {
             state: self.state,
             seen: self.seen(),

@@ -18,4 +18,4 @@ pub use event::{Answer, Aside, Dialog, DialogKind, Event, Hold, Report, Task, Ta
 pub use rule::{FLIP, Facts, Status, Witness};
 pub use session::{Agent, Life, Mate, Outcome, Parked, Phase, Process, Session, Turn};
 pub use state::State;
-pub use time::Time;
+pub use time::{Offset, Time, WallTime};

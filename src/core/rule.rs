@@ -4,7 +4,8 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::{DialogKind, Life, Outcome, Phase, Session, State, Task, TaskKind, Time};
+use super::{DialogKind, Life, Offset, Outcome, Phase, Session, State, Task, TaskKind};
+use super::{Time, WallTime};
 
 /// A witness shows rest for less than this between two turns, or ahead of a `Stop`.
 pub const FLIP: Duration = Duration::from_millis(400);
@@ -12,6 +13,8 @@ pub const FLIP: Duration = Duration::from_millis(400);
 const BLIP: Duration = Duration::from_secs(2);
 /// An exit this soon after `Stop` is the end of a headless run.
 const HEADLESS_EXIT: Duration = Duration::from_secs(3);
+/// An agent's status reaches its file within this time of the stamp that it carries.
+const WRITE_DELAY: Duration = Duration::from_millis(400);
 
 /// What the agent itself says it is doing: Claude Code in its registry, Codex in its pane title.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -52,6 +55,21 @@ pub struct Shown {
 }
 
 impl Session {
+    /// Dates a status that the agent has stamped by the wall clock. A stamp is converted only when
+    /// it is first seen, so a later step of that clock cannot move it.
+    pub fn date(&mut self, status: Status, stamp: WallTime, clock: Offset, now: Time) -> Witness {
+        let is_known = self.witness_stamp.replace(stamp) == Some(stamp);
+        let claimed = clock.to_time(stamp).min(now);
+        match self.witness {
+            Some(known) if is_known && known.status == status => known,
+            // It was not there at our last look, so its stamp is from before a step.
+            Some(known) if Some(claimed + WRITE_DELAY) < self.heard.max(Some(known.since)) => {
+                Witness { status, since: now }
+            }
+            _ => Witness { status, since: claimed },
+        }
+    }
+
     /// Decides the state. Returns when to decide again if nothing else happens.
     pub fn settle(&mut self, facts: Facts, now: Time) -> Option<Time> {
         // The witness may have changed its word long before anybody looked.

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::Witness;
 use super::moment::Pinged;
 use super::rule::Shown;
-use super::{Aside, Dialog, Hold, State, Task, TaskKind, Time};
+use super::{Aside, Dialog, Hold, State, Task, TaskKind, Time, WallTime};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
 #[serde(rename_all = "lowercase")]
@@ -96,6 +96,8 @@ pub struct Session {
     pub name: Option<String>,
     pub first_request: Option<String>,
     pub transcript: Option<PathBuf>,
+    /// The transcript's size in bytes at the latest hook.
+    pub transcript_size: u64,
     /// The folder in which the agent keeps its own status.
     pub registry: Option<PathBuf>,
     /// The id under which this session works for a parked one.
@@ -122,6 +124,8 @@ pub struct Session {
     pub ended: Option<Time>,
 
     pub witness: Option<Witness>,
+    /// The agent's own time for `witness`, which tells a new status from the same one read again.
+    pub witness_stamp: Option<WallTime>,
     /// The witness could not be read just now, and is to be asked again by then.
     #[serde(skip)]
     pub ask_again: Option<Time>,

@@ -152,7 +152,7 @@ fn running() -> Vec<Process> {
 fn registry_fails() -> bool {
     let usable = |agent: &Process| {
         registry::read(&registry::folder(), *agent)
-            .is_ok_and(|entry| entry.witness.is_some() && entry.session_id.is_some())
+            .is_ok_and(|entry| entry.status.is_some() && entry.session_id.is_some())
     };
     let running = running();
     !running.is_empty() && !running.iter().any(usable)

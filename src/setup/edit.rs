@@ -98,7 +98,7 @@ impl Change {
     pub fn make(&self) -> Result<Option<PathBuf>> {
         let backup = self.before.as_ref().map(|before| {
             let name = self.path.file_name().unwrap_or_default().to_string_lossy();
-            let stamp = sys::now().to_rfc3339().replace(':', "");
+            let stamp = sys::clock::wall().to_rfc3339().replace(':', "");
             let name = format!(
                 "{}.{stamp}.{}.bak",
                 name.trim_start_matches('.'),

@@ -10,7 +10,9 @@ use rustix::process::{Pid, PidfdFlags, pidfd_open};
 
 use super::files;
 use super::process::Info;
-use crate::core::{Life, Process, Time};
+use crate::core::{Life, Process, WallTime};
+
+pub const STEADY_CLOCK: rustix::time::ClockId = rustix::time::ClockId::Boottime;
 
 pub fn host() -> String {
     rustix::system::uname().nodename().to_string_lossy().replace('/', "_")
@@ -83,7 +85,7 @@ pub fn foreground(pid: u32) -> Option<u32> {
 }
 
 /// Whether a registry entry with this `procStart` and `startedAt` is of this very process.
-pub fn was_started_at(process: Process, proc_start: Option<&str>, _: Option<Time>) -> bool {
+pub fn was_started_at(process: Process, proc_start: Option<&str>, _: Option<WallTime>) -> bool {
     proc_start.and_then(|start| start.parse().ok()).is_none_or(|start: u64| start == process.start)
 }
 

@@ -1,6 +1,7 @@
 //! The operating system: clock, folders, files, processes and children.
 
 pub mod child;
+pub mod clock;
 pub mod dirs;
 pub mod files;
 pub mod launcher;
@@ -10,13 +11,7 @@ pub mod log;
 mod os;
 pub mod process;
 
-use std::time::SystemTime;
-
-use crate::core::Time;
-
-pub fn now() -> Time {
-    SystemTime::now().into()
-}
+pub use clock::now;
 
 /// A variable that is set and not empty.
 pub fn var(name: &str) -> Option<String> {

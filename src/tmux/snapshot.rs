@@ -8,8 +8,8 @@ use tmux_interface::{ListClients, ListPanes, TmuxCommand};
 
 use super::options::Options;
 use super::{SEEN, STATE, STATUS_FORMATS, SUMMARY, Server, Version, print};
-use crate::core::{State, Time, text};
-use crate::sys;
+use crate::core::{State, Time, WallTime, text};
+use crate::sys::{self, clock};
 
 /// Each record starts with one of these. Window names can hold newlines, so a line is not enough.
 const RECORD: &str = "\u{2063}cs";
@@ -46,6 +46,9 @@ pub struct Client {
     pub width: usize,
     pub utf8: bool,
     pub focused: bool,
+    /// The latest input, as tmux stamped it.
+    stamp: WallTime,
+    /// The same on our clock.
     pub active: Time,
     /// What the terminal calls itself, and its `TERM`.
     pub terminal: String,
@@ -116,7 +119,28 @@ impl Snapshot {
                 _ => {}
             }
         }
+        let (clock, now) = (clock::offset(), sys::now());
+        for client in &mut snapshot.clients {
+            // A stamp in the future is from before the clock was set back, and its age is unknown.
+            let active = Some(clock.to_time(client.stamp)).filter(|active| *active <= now);
+            client.active = active.unwrap_or_default();
+        }
         snapshot
+    }
+
+    /// Takes over the times that an earlier snapshot gave to the same input, in case the clock
+    /// has stepped since.
+    pub fn keep_times_of(&mut self, earlier: &Snapshot) {
+        for client in &mut self.clients {
+            match earlier.clients.iter().find(|known| known.name == client.name) {
+                Some(known) if known.stamp == client.stamp => client.active = known.active,
+                // tmux counts in whole seconds.
+                Some(_) if client.active + Duration::from_secs(1) < earlier.taken => {
+                    client.active = earlier.taken
+                }
+                _ => {}
+            }
+        }
     }
 
     fn read_server(&mut self, fields: &str) {
@@ -176,7 +200,8 @@ fn client(fields: &str) -> Option<Client> {
         width: fields.next()?.parse().ok()?,
         utf8: fields.next()? == "1",
         focused: fields.next()?.split(',').any(|flag| flag == "focused"),
-        active: Time(fields.next()?.parse::<u64>().ok()? * 1000),
+        stamp: WallTime::from_seconds(fields.next()?.parse().ok()?),
+        active: Time(0),
         runs_summary: fields.next()? == "1",
         terminal: fields.next()?.into(),
     })

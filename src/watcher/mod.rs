@@ -152,8 +152,7 @@ impl Watcher {
             self.handle(wake, own);
         }
         let now = sys::now();
-        // The second test catches a clock that was set back.
-        if now >= self.next_sweep || now + 2 * SWEEP < self.next_sweep {
+        if now >= self.next_sweep {
             (self.next_sweep, self.next_tick) = (now + SWEEP, now);
             self.sweep();
         }

@@ -12,7 +12,7 @@ use super::follower::{CHANNEL, extra, follow, hook_slots, signal};
 use super::records::TMUX_PATIENCE;
 use super::sources::Wake;
 use crate::board::View;
-use crate::core::{Agent, Phase, Session, State, Time};
+use crate::core::{Agent, Phase, Session, State, Time, WallTime};
 use crate::draw::bar::Bar;
 use crate::store::{self, Name, Written};
 use crate::sys::{self, child, log};
@@ -35,7 +35,7 @@ pub struct Followed {
     pub bar: Bar,
     /// The line that we last wrote, and when.
     pub pushed: Option<(String, Time)>,
-    last_input: Time,
+    last_input: WallTime,
 }
 
 impl Followed {
@@ -96,7 +96,7 @@ impl Watcher {
         self.changed = true;
     }
 
-    pub(super) fn take_snapshot(&mut self, id: &str, snapshot: Snapshot) {
+    pub(super) fn take_snapshot(&mut self, id: &str, mut snapshot: Snapshot) {
         let (Some(view), Some(followed)) =
             (self.board.servers.get_mut(id), self.followed.get_mut(id))
         else {
@@ -107,6 +107,7 @@ impl Watcher {
         if old.is_some_and(|old| old.taken > snapshot.taken) {
             return;
         }
+        old.inspect(|old| snapshot.keep_times_of(old));
         view.server.pid = snapshot.pid;
         if snapshot.extra.starts_with('!') {
             let set = |slot| {
@@ -244,7 +245,7 @@ impl Watcher {
                 .filter(|client| waits(&client.pane));
             let input = clients
                 .filter_map(|client| std::fs::metadata(&client.tty).ok()?.accessed().ok())
-                .map(Time::from)
+                .map(WallTime::from)
                 .max();
             if input
                 .is_some_and(|input| std::mem::replace(&mut followed.last_input, input) != input)

@@ -70,10 +70,11 @@ fn an_interruption_after_a_blocked_stop_is_not_done() {
     let tmux = home.tmux("default");
     let claude = Claude::start(&tmux, "api");
     claude.work();
+    let transcript = home.write("transcript.jsonl", "");
+    claude.hook(event("Stop", json!({"transcript_path": transcript})));
     let content = [json!({"type": "text", "text": "[Request interrupted by user]"})];
     let line = json!({"type": "user", "timestamp": "2999-01-01T00:00:00.000Z", "message": {"content": content}});
-    let transcript = home.write("transcript.jsonl", format!("{line}\n"));
-    claude.hook(event("Stop", json!({"transcript_path": transcript})));
+    home.write("transcript.jsonl", format!("{line}\n"));
     claude.status("idle");
     claude.becomes("idle");
 }

@@ -76,11 +76,10 @@ fn play(agent: Agent, rows: &[Value], witnesses: Witnesses) -> (Player, Vec<Stri
                 );
             }
         } else if row.get("registry").is_some() && witnesses == Witnesses::Both {
-            let read = Entry::parse(&row["registry"].to_string(), || now);
+            let read = Entry::parse(&row["registry"].to_string(), Default::default);
             if from == pid || (job.is_some() && read.as_ref().is_some_and(|read| read.job == job)) {
                 // The recording's own clock is another, so a new status dates from its row.
-                let status =
-                    read.as_ref().and_then(|read| read.witness).map(|witness| witness.status);
+                let status = read.as_ref().and_then(|read| read.status).map(|(status, _)| status);
                 if status != player.facts.witness.map(|witness| witness.status)
                     && (from == pid || status.is_some())
                 {

@@ -7,7 +7,7 @@ use super::registry::{self, Entry, Unread};
 use crate::agent::json::Object;
 use crate::agent::transcript;
 use crate::core::{Event, Parked, Phase, Session, State, Status, Time, Witness};
-use crate::sys::process;
+use crate::sys::{clock, process};
 
 /// A worker shows in the registry about half a second after its session was parked.
 const WORKER_STARTS: Duration = Duration::from_secs(5);
@@ -55,7 +55,7 @@ fn witness(session: &mut Session, now: Time) -> Option<Witness> {
         (entry.name.clone(), entry.job.clone(), entry.spare);
     let Some(job) = entry.parked_job.clone() else {
         session.parked = None;
-        return entry.witness;
+        return dated(session, &entry, now);
     };
     let known =
         session.parked.take().filter(|parked| parked.job == job).and_then(|parked| parked.worker);
@@ -63,15 +63,19 @@ fn witness(session: &mut Session, now: Time) -> Option<Witness> {
     session.parked =
         Some(Parked { job, worker: worker.as_ref().map(|(process, _)| *process).or(known) });
     match worker {
-        Some((_, worker)) => worker.witness.or(session.witness),
-        None if now < entry.updated + WORKER_STARTS
+        Some((_, worker)) => dated(session, &worker, now).or(session.witness),
+        None if clock::wall().distance(entry.updated) < WORKER_STARTS
             || known.is_some_and(|known| !process::is_gone(known)) =>
         {
-            session.witness.or(entry.witness)
+            session.witness.or_else(|| dated(session, &entry, now))
         }
         // A parked session's own status has gone stale.
-        None => Some(Witness { status: Status::Idle, since: entry.updated }),
+        None => Some(session.date(Status::Idle, entry.updated, clock::offset(), now)),
     }
+}
+
+fn dated(session: &mut Session, entry: &Entry, now: Time) -> Option<Witness> {
+    entry.status.map(|(status, stamp)| session.date(status, stamp, clock::offset(), now))
 }
 
 fn worker(folder: &Path, job: &str, known: Option<u32>) -> Option<(crate::core::Process, Entry)> {
@@ -128,8 +132,9 @@ fn is_main(entry: &Object, role: &str) -> bool {
 }
 
 /// When the model was last given something to answer, and whether that was an interruption.
+/// `None` if that was before the latest hook.
 fn last_input(session: &Session) -> Option<(Time, bool)> {
-    transcript::search(session.transcript.as_deref(), &["\"user\""], |entry| {
+    transcript::search_new(session, &["\"user\""], |entry| {
         let words = is_main(entry, "user").then(|| words(entry).unwrap_or_default())?;
         // Local commands, such as /model, write entries that start no turn.
         let local =

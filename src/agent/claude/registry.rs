@@ -7,8 +7,8 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use crate::agent::json::Object;
-use crate::core::{Process, Status, Time, Witness, text};
-use crate::sys::{self, files, process};
+use crate::core::{Process, Status, Time, WallTime, text};
+use crate::sys::{self, clock, files, process};
 
 const MOST_BYTES: u64 = 1 << 20;
 const WRITE_TAKES: Duration = Duration::from_millis(500);
@@ -18,15 +18,16 @@ pub struct Entry {
     pub session_id: Option<String>,
     pub cwd: Option<PathBuf>,
     pub name: Option<String>,
-    pub witness: Option<Witness>,
+    /// With the time at which the agent says that it began.
+    pub status: Option<(Status, WallTime)>,
     pub job: Option<String>,
     pub parked_job: Option<String>,
-    pub updated: Time,
+    pub updated: WallTime,
     pub background: bool,
     /// Started ahead of need. It is no session of the user's.
     pub spare: bool,
     proc_start: Option<String>,
-    started: Option<Time>,
+    started: Option<WallTime>,
 }
 
 #[derive(Debug, PartialEq)]
@@ -52,7 +53,8 @@ pub fn pids(folder: &Path) -> impl Iterator<Item = u32> + use<> {
 pub fn read(folder: &Path, process: Process) -> Result<Entry, Unread> {
     let file =
         File::open(folder.join(format!("{}.json", process.pid))).map_err(|_| Unread::Missing)?;
-    let written = || file.metadata().and_then(|file| file.modified()).map_or(Time(0), Time::from);
+    let written =
+        || file.metadata().and_then(|file| file.modified()).map_or(WallTime(0), WallTime::from);
     let bytes = files::read_start(&file, MOST_BYTES).map_err(|_| Unread::Damaged)?;
     match Entry::parse(&String::from_utf8_lossy(&bytes), written) {
         // After SIGKILL the file stays, and the pid may be another process's by now.
@@ -62,16 +64,18 @@ pub fn read(folder: &Path, process: Process) -> Result<Entry, Unread> {
             Ok(entry)
         }
         Some(_) => Err(Unread::Missing),
-        None if sys::now() < written() + WRITE_TAKES => Err(Unread::Torn(written() + WRITE_TAKES)),
-        None => Err(Unread::Damaged),
+        None => match WRITE_TAKES.checked_sub(clock::wall().distance(written())) {
+            Some(left) => Err(Unread::Torn(sys::now() + left + Duration::from_millis(2))),
+            None => Err(Unread::Damaged),
+        },
     }
 }
 
 impl Entry {
     /// `written` stands in for the entry's own times.
-    pub fn parse(json: &str, written: impl FnOnce() -> Time) -> Option<Entry> {
+    pub fn parse(json: &str, written: impl FnOnce() -> WallTime) -> Option<Entry> {
         let entry = Object::parse(json).ok()?;
-        let time = |key| entry.get::<f64>(key).map(|milliseconds| Time(milliseconds as u64));
+        let time = |key| entry.get::<f64>(key).map(|milliseconds| WallTime(milliseconds as u64));
         let updated = time("updatedAt").or_else(|| time("statusUpdatedAt")).unwrap_or_else(written);
         let status = entry.text("status").and_then(|status| match status.as_str() {
             "busy" => Some(Status::Busy),
@@ -88,10 +92,7 @@ impl Entry {
                 .text("name")
                 .filter(|_| !entry.is("nameSource", "derived"))
                 .map(|name| text::line(&name)),
-            witness: status.map(|status| Witness {
-                status,
-                since: time("statusUpdatedAt").unwrap_or(updated),
-            }),
+            status: status.map(|status| (status, time("statusUpdatedAt").unwrap_or(updated))),
             job: entry.text("jobId"),
             parked_job: entry.text("parkedJobId"),
             updated,

@@ -1,0 +1,33 @@
+//! The clock that orders events, and the wall clock.
+
+use std::time::{Duration, SystemTime};
+
+use rustix::time::clock_gettime;
+
+use crate::core::{Offset, Time, WallTime};
+
+/// Added to the time since boot, so that a date from before the boot has a [`Time`] too.
+const AT_BOOT: Duration = Duration::from_millis(1 << 42);
+
+fn steady() -> Duration {
+    AT_BOOT + Duration::try_from(clock_gettime(super::os::STEADY_CLOCK)).unwrap_or_default()
+}
+
+/// The same in every process. It goes on while the machine sleeps.
+pub fn now() -> Time {
+    Time(0) + steady()
+}
+
+pub fn wall() -> WallTime {
+    SystemTime::now().into()
+}
+
+/// Of this machine's wall clock, as it is set now.
+pub fn offset() -> Offset {
+    let read = || {
+        let wall = SystemTime::now().duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default();
+        wall.as_micros() as i64 - steady().as_micros() as i64
+    };
+    // A pause between the two clocks' readings makes the result too small, so take the better of two.
+    Offset((read().max(read()) + 500).div_euclid(1000))
+}
