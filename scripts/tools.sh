@@ -40,7 +40,7 @@ forge() {
 need_for_tests() {
     need tmux git
     if [ "$(uname)" = Linux ]; then
-        need ps:procps dbus-daemon:dbus dunst Xvfb:xvfb xdotool \
+        need ps:procps dbus-daemon:dbus dunst Xvfb:xvfb xdotool faketime \
             /usr/share/fonts/truetype/dejavu/DejaVuSans.ttf:fonts-dejavu-core
     fi
     if ! has ntfy && has micromamba; then

@@ -5,13 +5,14 @@
 pub mod agent;
 mod away;
 mod board;
-mod channel;
+mod changes;
 pub mod cmd;
 mod config;
 pub mod core;
 mod draw;
 mod modes;
 mod navigate;
+mod ping;
 mod project;
 mod seat;
 pub mod setup;

@@ -2,7 +2,7 @@
 //!
 //! A record is disposable. It is rewritten in place, so its own lock can guard it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs::{self, File};
 use std::io;
 use std::os::unix::fs::{FileExt, MetadataExt};
@@ -13,7 +13,7 @@ use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
 use crate::core::{Life, Process, Session, State, Time};
-use crate::sys::{self, child, dirs, files};
+use crate::sys::{self, child, files, state_folder};
 use crate::tmux::Server;
 
 const MOST_BYTES: u64 = 8 << 20;
@@ -76,6 +76,8 @@ pub struct Address {
 pub struct Record {
     /// One for each process. There are several only while an agent is suspended or has just ended.
     pub sessions: Vec<Session>,
+    /// When a hook last reported.
+    pub heard: Time,
     pub written: Written,
     /// When the pane's option was last written, or tried.
     pub written_at: Time,
@@ -114,7 +116,7 @@ impl Record {
 }
 
 pub fn folder() -> PathBuf {
-    dirs::state().join("records")
+    state_folder::path().join("records")
 }
 
 fn parse(bytes: &[u8]) -> Option<Record> {
@@ -143,6 +145,8 @@ pub struct Locked {
     pub record: Record,
     /// The file was new or damaged.
     pub blank: bool,
+    /// The file does not hold `record`, and cannot be made to.
+    pub unsaved: bool,
     file: Option<File>,
     stored: Vec<u8>,
 }
@@ -161,6 +165,7 @@ impl Locked {
                     name: name.clone(),
                     record: record.unwrap_or_default(),
                     blank,
+                    unsaved: false,
                     file: Some(file),
                     stored,
                 });
@@ -174,6 +179,7 @@ impl Locked {
             name: name.clone(),
             record: Record::default(),
             blank: true,
+            unsaved: true,
             file: None,
             stored: Vec::new(),
         }
@@ -191,6 +197,12 @@ impl Locked {
                 }
             };
             let written = file.write_all_at(&bytes, 0).and_then(|()| cut());
+            self.unsaved = written.is_err();
+            if self.unsaved {
+                // No record is better than a stale one. The watcher has the right one in memory.
+                let _ = file.set_len(0);
+                self.stored.clear();
+            }
             written.with_context(|| format!("cannot write {}", self.name.path().display()))?;
             self.stored = bytes;
         }
@@ -214,7 +226,7 @@ pub fn change<T>(key: &Key, edit: impl FnOnce(&mut Session) -> T) -> Result<Opti
 }
 
 fn server_path(id: &str) -> PathBuf {
-    dirs::state().join("servers").join(id)
+    state_folder::path().join("servers").join(id)
 }
 
 /// Notes a server, so that others find it whatever its socket is called.
@@ -235,4 +247,14 @@ pub fn server(id: &str) -> Option<Server> {
 
 pub fn servers() -> impl Iterator<Item = Server> {
     files::names(&server_path("")).into_iter().filter_map(|id| server(&id))
+}
+
+/// The folders of status files that are in use beside the usual one. The watcher's own
+/// environment names none.
+pub fn registries() -> BTreeSet<PathBuf> {
+    files::current("registries")
+}
+
+pub fn note_registry(folder: PathBuf) -> Result<()> {
+    files::update("registries", |known: &mut BTreeSet<PathBuf>| _ = known.insert(folder))
 }

@@ -26,18 +26,21 @@ pub fn find<'a>(rows: &[Row<'a>], target: &str) -> Result<Row<'a>> {
     }
 }
 
+/// Each way to write the place of the pane that shows this row.
+pub fn places(row: &Row) -> Vec<String> {
+    let at = row.pane.into_iter().flat_map(|pane| {
+        let windows = [pane.window.to_string(), pane.window_name.clone()];
+        let names = windows.map(|window| format!("{}:{window}", pane.session));
+        names.into_iter().flat_map(|name| [format!("{name}.{}", pane.index), name])
+    });
+    row.pane_id.map(String::from).into_iter().chain(at).filter(|_| row.in_front).collect()
+}
+
 /// The rows that match in the most exact way that any does.
-pub fn matching<'a>(rows: &[Row<'a>], target: &str) -> Vec<Row<'a>> {
+fn matching<'a>(rows: &[Row<'a>], target: &str) -> Vec<Row<'a>> {
     let id = |row: &Row<'a>| row.session().and_then(|session| session.id.as_deref());
-    let at = |row: &Row| {
-        row.pane.is_some_and(|pane| {
-            let windows = [pane.window.to_string(), pane.window_name.clone()];
-            let mut names = windows.iter().map(|window| format!("{}:{window}", pane.session));
-            names.any(|name| target == name || target == format!("{name}.{}", pane.index))
-        })
-    };
     let ways: [&dyn Fn(&Row<'a>) -> bool; 4] = [
-        &|row| row.in_front && (row.pane_id == Some(target) || at(row)),
+        &|row| places(row).iter().any(|place| place == target),
         &|row| id(row) == Some(target),
         &|row| row.project() == target,
         &|row| id(row).is_some_and(|id| id.starts_with(target)),

@@ -10,11 +10,12 @@ use serde::{Deserialize, Serialize};
 use crate::agent::claude::{self, registry};
 use crate::agent::{Title, adapter, codex, transcript};
 use crate::core::{Agent, Event, Facts, Life, Process, Report, Session, Time};
+use crate::project;
 use crate::store::{self, Key, Locked, Name, Record, Written};
 use crate::sys::{self, child, log, process};
 use crate::tmux::snapshot::Snapshot;
 use crate::tmux::{self, Server};
-use crate::{project, wake};
+use crate::wake::{self, Request};
 
 /// Set for the runs that write ping summaries. They are no session of the user's.
 pub const QUIET: &str = "CLAUDE_STATE_QUIET";
@@ -44,6 +45,7 @@ impl Place {
 }
 
 /// A session as it first appears, and where it belongs.
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Arrival {
     pub place: Option<Place>,
     pub session: Session,
@@ -107,50 +109,77 @@ fn is_nested(agent: Process, record: &Record) -> bool {
     })
 }
 
-/// Records a report and shows the result in the pane. `then` may add to the session before that.
-pub fn hear(
-    arrival: Arrival,
-    report: Report,
-    deadline: Instant,
-    then: impl FnOnce(&mut Session),
-) -> Result<()> {
-    let (key, place) = (arrival.key(), arrival.place.clone());
-    let opens = report.event.opens_session();
-    if !opens && !key.record.exists() {
-        return Ok(());
-    }
-    let mut locked = match Locked::open(&key.record, deadline) {
-        Err(error) if error.kind() != ErrorKind::WouldBlock => {
-            log::write(format_args!(
-                "cannot open a record in {}: {error}",
-                store::folder().display()
-            ));
-            Locked::in_memory(&key.record)
-        }
-        opened => opened?,
-    };
-    if let Some(place) = place.as_ref().filter(|_| locked.blank) {
-        log::failure(store::register(&place.server));
-    }
-    let (now, mark) = (sys::now(), arrival.session.title_mark.clone());
-    let session =
-        if opens { arrival.join(&mut locked.record) } else { locked.record.session(key.process) };
-    if let Some(session) = session {
+/// One hook's report, with the session that it is about.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Heard {
+    pub arrival: Arrival,
+    pub report: Report,
+    pub at: Time,
+}
+
+impl Heard {
+    /// Returns the session, unless the report is not for this record to keep.
+    pub fn apply(self, record: &mut Record) -> Option<&mut Session> {
+        let Heard { arrival, report, at } = self;
+        record.heard = at;
+        let mark = arrival.session.title_mark.clone();
+        let session = match report.event.opens_session() {
+            true => arrival.join(record)?,
+            false => record.session(arrival.session.process)?,
+        };
         if let Some(cwd) = report.cwd.as_ref().filter(|cwd| session.cwd.as_ref() != Some(cwd)) {
             session.project = project::name(cwd);
         }
         session.title_mark = mark;
         let is_aside = matches!(report.event, Event::Aside(_));
-        session.hear(report, now);
+        session.hear(report, at);
         if let Some(path) = session.transcript.as_deref().filter(|_| !is_aside) {
             session.transcript_size = transcript::size(path);
         }
-        then(session);
+        Some(session)
     }
-    refresh(&mut locked.record, None, now);
-    let published = publish(&mut locked, place.as_ref().map(|place| &place.server), deadline);
+}
+
+/// Records a report and shows the result in the pane. `then` may add to the session before that.
+pub fn hear(
+    mut arrival: Arrival,
+    report: Report,
+    deadline: Instant,
+    then: impl FnOnce(&mut Session),
+) -> Result<()> {
+    let name = arrival.key().record;
+    let changes_state = report.event.opens_session() || report.event == Event::Ended;
+    if !changes_state && !name.exists() {
+        return Ok(());
+    }
+    let mut locked = match Locked::open(&name, deadline) {
+        Err(error) if error.kind() != ErrorKind::WouldBlock => {
+            log::write(format_args!(
+                "cannot open a record in {}: {error}",
+                store::folder().display()
+            ));
+            // With no watcher, nobody would see the registry change after this hook.
+            arrival.session.registry.take_if(|_| !wake::is_running());
+            Locked::in_memory(&name)
+        }
+        opened => opened?,
+    };
+    if locked.blank && !changes_state {
+        return Ok(());
+    }
+    let server = arrival.place.as_ref().map(|place| place.server.clone());
+    let unregistered = server
+        .as_ref()
+        .is_some_and(|server| locked.blank && log::failure(store::register(server)).is_none());
+    let heard = Heard { arrival, report, at: sys::now() };
+    heard.clone().apply(&mut locked.record).map(then);
+    refresh(&mut locked.record, None, heard.at);
+    let published = publish(&mut locked, server.as_ref(), deadline);
+    if locked.unsaved || unregistered {
+        return wake::deliver(Request::Unsaved(Box::new(heard)), deadline).and(published);
+    }
     drop(locked);
-    wake::watcher(Some(&key.record));
+    wake::watcher(Some(&name));
     published
 }
 

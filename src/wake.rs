@@ -5,17 +5,23 @@ use std::io::{self, Write};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
-use std::sync::mpsc::{self, Receiver};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
-use notify::{EventKindMask, RecursiveMode, Watcher};
 use rustix::fs::OFlags;
 use serde::{Deserialize, Serialize};
 
+use crate::agent::Account;
 use crate::core::WallTime;
-use crate::store::Name;
-use crate::sys::{dirs, files, log};
+use crate::ping::channel::Screens;
+use crate::store::{self, Key, Name};
+use crate::sys::environment::TmuxEnvironment;
+use crate::sys::{child, files, log, state_folder};
+use crate::tmux::Server;
+use crate::track::Heard;
+
+const PIPE: &str = "watcher.pipe";
+const LOCK: &str = "watcher.lock";
 
 /// Which build of the program this is. The greater is the newer.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -41,35 +47,77 @@ impl Binary {
     }
 }
 
-/// One line on the watcher's pipe. With no record, everything is looked at.
 #[derive(Serialize, Deserialize)]
-pub struct Poke {
-    pub record: Option<Name>,
+pub enum Request {
+    /// Look at everything.
+    Sweep,
+    Visit(Name),
+    /// Apply this event, which its hook could not save.
+    Unsaved(Box<Heard>),
+    /// Summarise this session's turn through this account. It has secrets, so it is in no file.
+    Account(Key, Account),
+    /// Send a test ping, and note the results under this name.
+    TestPing(String, Screens),
+}
+
+/// One line on the watcher's pipe.
+#[derive(Serialize, Deserialize)]
+pub struct Poke<R> {
     pub from: Binary,
+    pub request: R,
 }
 
 pub fn pipe_path() -> PathBuf {
-    dirs::state().join("watcher.pipe")
+    state_folder::path().join(PIPE)
 }
 
 /// A pipe that nobody reads cannot be opened, so this also says whether a watcher runs.
-fn pipe() -> io::Result<File> {
-    OpenOptions::new().write(true).custom_flags(OFlags::NONBLOCK.bits() as i32).open(pipe_path())
+fn open_pipe(path: &Path) -> io::Result<File> {
+    OpenOptions::new().write(true).custom_flags(OFlags::NONBLOCK.bits() as i32).open(path)
 }
 
 pub fn is_running() -> bool {
-    pipe().is_ok()
+    open_pipe(&pipe_path()).is_ok()
 }
 
+/// The first newline ends any line that a killed sender left unfinished.
+fn line(request: Request) -> Vec<u8> {
+    let poke = serde_json::to_string(&Poke { from: Binary::own(), request });
+    format!("\n{}\n", poke.unwrap_or_default()).into()
+}
+
+/// Has the watcher look at one record, or at everything. One that starts looks at everything.
 pub fn watcher(record: Option<&Name>) {
-    let poke = Poke { record: record.cloned(), from: Binary::own() };
-    let line = serde_json::to_string(&poke).unwrap_or_default() + "\n";
-    match pipe().and_then(|mut pipe| pipe.write(line.as_bytes())) {
-        Err(error) if error.kind() != io::ErrorKind::WouldBlock => {
-            log::failure(start(&poke.from.path));
-        }
-        _ => {}
+    let line = line(record.cloned().map_or(Request::Sweep, Request::Visit));
+    let written = open_pipe(&pipe_path()).and_then(|mut pipe| pipe.write(&line));
+    if written.is_err_and(|error| error.kind() != io::ErrorKind::WouldBlock) {
+        log::failure(start(&Binary::own().path));
     }
+}
+
+/// For a request that is in no file: waits for the watcher to start and to take all of it.
+pub fn deliver(request: Request, deadline: Instant) -> Result<()> {
+    let pause = || {
+        std::thread::sleep(Duration::from_millis(2));
+        anyhow::ensure!(Instant::now() < deadline, "the watcher does not answer");
+        Ok(())
+    };
+    let mut pipe = loop {
+        match open_pipe(&pipe_path()) {
+            Ok(pipe) => break pipe,
+            Err(_) => start(&Binary::own().path).and_then(|()| pause())?,
+        }
+    };
+    // A long line is written in parts. Where pipes have locks, this keeps two of those apart.
+    let _ = files::lock(&pipe, deadline);
+    let mut rest = &line(request)[..];
+    while !rest.is_empty() {
+        match pipe.write(rest) {
+            Err(error) if error.kind() == io::ErrorKind::WouldBlock => pause()?,
+            written => rest = &rest[written?..],
+        }
+    }
+    Ok(())
 }
 
 /// Starts the watcher if there is none, without making a running one look at anything.
@@ -80,92 +128,38 @@ pub fn ensure_watcher() {
 }
 
 /// A watcher whose lock file is gone leaves at once, and starts no successor.
-pub fn stop_watcher() {
-    let _ = fs::remove_file(lock_path());
-    let deadline = crate::sys::child::within(Duration::from_secs(3));
-    while pipe().and_then(|mut pipe| pipe.write(b"\n")).is_ok()
-        && std::time::Instant::now() < deadline
+pub fn stop_watcher(state_folder: &Path) {
+    let _ = fs::remove_file(state_folder.join(LOCK));
+    let deadline = child::within(Duration::from_secs(3));
+    while open_pipe(&state_folder.join(PIPE)).and_then(|mut pipe| pipe.write(b"\n")).is_ok()
+        && Instant::now() < deadline
     {
         std::thread::sleep(Duration::from_millis(5));
     }
+    let _ = fs::remove_file(state_folder.join(PIPE));
 }
 
-fn lock_path() -> PathBuf {
-    dirs::state().join("watcher.lock")
+/// That version's watcher has another folder, and would go on writing to the same panes.
+pub fn retire_version_0_1() {
+    let folder = state_folder::of_version_0_1();
+    if folder.join(LOCK).exists() && folder != state_folder::path() {
+        stop_watcher(&folder);
+        let _ = fs::remove_dir_all(folder);
+    }
 }
 
 /// The watcher gets its lock as its stdin, so that of many who try at once only one starts it.
 pub fn start(program: &Path) -> Result<()> {
-    let lock = files::open_private(&lock_path()).context("cannot start the watcher")?;
+    let lock = files::open_private(&state_folder::path().join(LOCK));
+    let lock = lock.context("cannot start the watcher")?;
     if lock.try_lock().is_err() {
         return Ok(());
     }
+    let mut servers =
+        Server::around_us().into_iter().chain(store::servers()).chain(Server::current());
+    let environment = TmuxEnvironment::of(servers.find_map(|server| server.running_pid()));
     let mut command = Command::new(program);
-    command.arg("watch").current_dir("/").stdin(lock).stdout(Stdio::null()).stderr(Stdio::null());
-    for (name, _) in
-        std::env::vars_os().filter(|(name, _)| belongs_to_session(&name.to_string_lossy()))
-    {
-        command.env_remove(name);
-    }
+    command.arg("watch").current_dir("/").env_clear().envs(environment.for_watcher());
+    command.stdin(lock).stdout(Stdio::null()).stderr(Stdio::null());
     command.spawn().map(drop).context("cannot start the watcher")
-}
-
-fn belongs_to_session(variable: &str) -> bool {
-    const SETTINGS: [&str; 5] = [
-        "CLAUDE_CONFIG_DIR",
-        "CLAUDE_CODE_USE_",
-        "CLAUDE_CODE_OAUTH_TOKEN",
-        "CODEX_HOME",
-        "HERMES_HOME",
-    ];
-    ["TMUX", "TMUX_PANE", "PWD", "OLDPWD", "AI_AGENT"].contains(&variable)
-        || (["CLAUDE", "CODEX_", "HERMES_", "CURSOR_"]
-            .iter()
-            .any(|prefix| variable.starts_with(prefix))
-            && !SETTINGS.iter().any(|kept| variable.starts_with(kept)))
-}
-
-/// Sees writes, and not the reads that they cause.
-pub fn file_watcher(handler: impl notify::EventHandler) -> Result<notify::RecommendedWatcher> {
-    let writes = EventKindMask::CREATE
-        | EventKindMask::REMOVE
-        | EventKindMask::MODIFY_DATA
-        | EventKindMask::MODIFY_NAME;
-    let config = notify::Config::default().with_event_kinds(writes);
-    notify::RecommendedWatcher::new(handler, config).context("cannot watch files")
-}
-
-/// For commands that wait: wakes at each change of a record, a mode or the watcher's picture.
-pub struct Changes {
-    _watcher: notify::RecommendedWatcher,
-    events: Receiver<()>,
-}
-
-impl Changes {
-    /// A watcher that was killed says nothing, so every wait ends after this.
-    pub const LONGEST: Duration = Duration::from_secs(10);
-
-    pub fn follow() -> Result<Changes> {
-        let (sender, events) = mpsc::sync_channel(1);
-        let mut watcher = file_watcher(move |event: notify::Result<notify::Event>| {
-            if !event.is_ok_and(|event| event.paths == [log::path()]) {
-                let _ = sender.try_send(());
-            }
-        })?;
-        files::make_private_dir(&crate::store::folder())?;
-        watcher
-            .watch(dirs::state(), RecursiveMode::Recursive)
-            .context("cannot watch the records")?;
-        Ok(Changes { _watcher: watcher, events })
-    }
-
-    pub fn wait(&self, at_most: Duration) -> bool {
-        self.events.recv_timeout(at_most.min(Changes::LONGEST)).is_ok()
-    }
-
-    /// For changes that are in no file, such as a pane that was moved.
-    pub fn announce() {
-        let _ = files::open_private(&dirs::state().join("changed"))
-            .and_then(|mut file| file.write_all(b"."));
-    }
 }

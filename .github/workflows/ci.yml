@@ -29,4 +29,4 @@ jobs:
       - run: rustup default 1.95.0 && rustup component add clippy
       - run: cargo clippy --locked --all-targets -- -D warnings
       # Homebrew's ntfy for macOS has no server.
-      - run: "scripts/test -- --skip pings:: --skip away:: --skip soak::"
+      - run: "scripts/test -- --skip pings:: --skip away:: --skip privacy:: --skip replies:: --skip services::"

@@ -11,8 +11,10 @@ pub mod transcript;
 use std::path::PathBuf;
 
 use anyhow::Result;
+use serde::{Deserialize, Serialize};
 
 use crate::core::{Agent, Answer, Process, Report, Session, Time, Witness};
+use crate::sys::environment::Variables;
 use crate::sys::process;
 use json::Object;
 
@@ -38,6 +40,21 @@ pub trait Adapter {
         None
     }
 
+    /// Whether the agent would act on one more reply from the `Stop` hook that is running.
+    fn can_send_back(&self, _: &mut Session) -> bool {
+        true
+    }
+
+    /// How to reach a model as the session behind the running hook does.
+    fn account(&self, _agent: Option<Process>) -> Option<Account> {
+        None
+    }
+
+    /// One line about a reply, from a small model.
+    fn summarise(&self, _: &Account, _reply: &str, _model: &str) -> Result<String> {
+        anyhow::bail!("this agent writes no summaries")
+    }
+
     /// What a waiting hook prints.
     fn answer(&self, _payload: &Object, _: &Answer) -> Option<serde_json::Value> {
         None
@@ -51,6 +68,13 @@ pub fn adapter(agent: Agent) -> &'static dyn Adapter {
         Agent::Hermes => &hermes::Hermes,
         Agent::Cursor => &cursor::Cursor,
     }
+}
+
+/// All that decides which key and which endpoint an agent's program uses.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Account {
+    pub variables: Variables,
+    pub folder: PathBuf,
 }
 
 /// A pane's title, and a time no later than when it was read.

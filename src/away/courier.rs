@@ -8,16 +8,15 @@ use anyhow::{Context, Result, bail, ensure};
 use super::ledger::{self, Reply, Sender, Stage};
 use super::typing;
 use crate::board::Board;
-use crate::channel::http::Retry;
-use crate::channel::ntfy::Ntfy;
-use crate::channel::telegram::Telegram;
-use crate::config::Pairings;
+use crate::changes::Changes;
 use crate::core::{Agent, Answer, Life, Phase, Session, State, Status, Time, text};
 use crate::modes::Modes;
+use crate::ping::channel::http;
+use crate::ping::door;
+use crate::ping::settings::Settings;
 use crate::store;
 use crate::sys::{self, child, log, process};
 use crate::track::Place;
-use crate::wake::Changes;
 
 /// Without its daemon, Codex looks at its queue every ten seconds.
 const CONFIRMATION: Duration = Duration::from_secs(15);
@@ -27,7 +26,7 @@ const RECEIPT_KEPT: Duration = Duration::from_secs(3600);
 pub fn run() {
     let has_work =
         || Modes::load().is_away() || ledger::current().replies.iter().any(is_ours_to_finish);
-    let Some(changes) = has_work().then(Changes::follow).and_then(log::failure) else { return };
+    let Some(changes) = has_work().then(Changes::follow) else { return };
     let mut next_receipt = Time(0);
     while has_work() {
         let replies = ledger::current().replies;
@@ -48,16 +47,21 @@ pub fn run() {
 
 /// `reply` takes its own receipt.
 fn is_ours_to_finish(reply: &Reply) -> bool {
-    reply.from != Sender::Command || !matches!(reply.stage, Stage::Over(..))
+    !has_listener(reply) || !matches!(reply.stage, Stage::Over(..))
 }
 
-pub fn tell(sender: Sender, words: &str) -> Result<()> {
-    let pairings = Pairings::load()?;
-    match (sender, pairings.telegram, pairings.ntfy) {
-        (Sender::Telegram(message), Some(bot), _) => Telegram(bot).say(words, Some(message)),
-        (Sender::Ntfy, _, Some(topic)) => Ntfy(topic).say(words),
-        _ => Ok(()),
-    }
+/// Whether it came from a `reply` command that is still running.
+fn has_listener(reply: &Reply) -> bool {
+    matches!(reply.from, Sender::Command(command) if !process::is_gone(command))
+}
+
+fn tell(reply: &Reply) -> Result<()> {
+    let Sender::Phone { channel, message } = &reply.from else { return Ok(()) };
+    let route = Settings::current().route(channel);
+    let inbox = route.as_ref().and_then(|route| route.channel.inbox());
+    inbox
+        .zip(reply.receipt())
+        .map_or(Ok(()), |(inbox, receipt)| door::say(inbox, &receipt, Some(message)))
 }
 
 /// Returns whether the reply is over. A service that asked for a pause gets it until `next_receipt`.
@@ -69,7 +73,7 @@ fn advance(mut reply: Reply, next_receipt: &mut Time) -> Result<bool> {
             reply.stage = stage;
             save(&reply)?;
             if reply.stage == Stage::Waiting {
-                tell(reply.from, &reply.receipt().unwrap_or_default())?;
+                tell(&reply)?;
             }
         }
     }
@@ -77,10 +81,10 @@ fn advance(mut reply: Reply, next_receipt: &mut Time) -> Result<bool> {
     if sys::now() < *next_receipt {
         return Ok(true);
     }
-    let told = tell(reply.from, &reply.receipt().unwrap_or_default());
-    let pause = told.err().and_then(|error| Retry::pause(&error, 1));
+    let told = tell(&reply);
+    let pause = told.err().and_then(|error| http::retry_pause(&error, 1));
     *next_receipt = sys::now() + pause.unwrap_or_default();
-    let again = reply.from == Sender::Command || pause.is_some();
+    let again = has_listener(&reply) || pause.is_some();
     if !again || sys::now().since(at) > RECEIPT_KEPT {
         ledger::forget(&reply.id)?;
     }
@@ -122,7 +126,20 @@ fn next_stage(reply: &Reply) -> Result<Stage> {
         );
         return Ok(reply.stage.clone());
     }
-    ensure!(Modes::load().is_away(), "away mode is off");
+    let is_still_wanted = || {
+        let away_since = Modes::load().away_since;
+        ensure!(away_since.is_some() && away_since == reply.away_since, "away mode was turned off");
+        ensure!(
+            matches!(reply.from, Sender::Phone { .. }) || has_listener(reply),
+            "it was withdrawn"
+        );
+        Ok(())
+    };
+    is_still_wanted()?;
+    ensure!(
+        reply.answers.is_none() || reply.answers == session.waits_since(),
+        "what you were answering is no longer open"
+    );
     ensure!(session.life == Life::Running, "the agent is suspended");
     let has_dialog = session.state() == Some(State::NeedsYou) && !session.has_failed();
     ensure!(
@@ -136,6 +153,7 @@ fn next_stage(reply: &Reply) -> Result<Stage> {
     }
     // The turn's last frame may not be drawn yet.
     std::thread::sleep(Duration::from_millis(300).saturating_sub(now.since(session.shown.since)));
+    is_still_wanted()?;
     let handed = Reply { stage: Stage::Handed(now), ..reply.clone() };
     save(&handed)?;
     hand_over(reply, session, &board)?;
@@ -151,6 +169,11 @@ fn hand_over(reply: &Reply, session: &Session, board: &Board) -> Result<()> {
         })?;
         return given.flatten().context("its hook has stopped waiting");
     }
+    ensure!(
+        !session.turn.is_final,
+        "it has no pane, and takes only {} replies in a row unless it uses a tool",
+        session.turn.sent_back
+    );
     let agent = session.process.context("no agent process is known for it")?;
     // After an interruption Codex holds its queue until the user's next turn, so then it is typed.
     let has_queue = session.agent == Agent::Codex && session.phase != Phase::Idle;

@@ -4,12 +4,14 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 
-use crate::channel::Button;
+use crate::agent::adapter;
+use crate::changes::Changes;
 use crate::core::{Answer, Event, Hold, Outcome, Report, Session};
 use crate::modes::Modes;
+use crate::ping::channel::Button;
 use crate::store::{self, Key};
 use crate::sys::{self, process};
-use crate::wake::{self, Changes};
+use crate::wake;
 
 /// Well within the timeout that `install` gives these hooks. Running out approves nothing.
 const LONGEST: Duration = Duration::from_secs(12 * 3600);
@@ -30,6 +32,10 @@ pub fn attach(session: &mut Session, report: &Report, hold: Hold) {
             let dialog = session.dialogs.iter_mut().find(|open| open.is_same(asked));
             dialog.map(|dialog| &mut dialog.hold)
         }
+        _ if !adapter(session.agent).can_send_back(session) => {
+            session.turn.is_final = true;
+            None
+        }
         _ => Some(&mut session.stop_hold).filter(|_| session.turn.outcome == Some(Outcome::Done)),
     };
     if let Some(slot) = slot {
@@ -46,28 +52,28 @@ pub fn wait(key: &Key, token: &str) -> Result<Option<Answer>> {
         session.holds().find(|hold| hold.token == token).map(|hold| hold.answer.is_none())
     };
     let agent_lives = || !key.process.is_some_and(process::is_gone);
-    while let Ok(changes) = &changes
-        && unanswered() == Some(true)
+    while unanswered() == Some(true)
         && Modes::load().is_away()
         && agent_lives()
         && began.elapsed() < LONGEST
     {
-        if !changes.wait(Changes::LONGEST) {
-            wake::ensure_watcher();
-        }
+        changes.wait(Changes::LONGEST);
+        wake::ensure_watcher();
     }
     let answer = store::change(key, |session| take(session, token))?.flatten();
     if key.record.exists() {
         wake::watcher(Some(&key.record));
     }
-    changes.map(|_| answer)
+    Ok(answer)
 }
 
 fn take(session: &mut Session, token: &str) -> Option<Answer> {
     let is_ours = |hold: &mut Hold| hold.token == token;
     if let Some(hold) = session.stop_hold.take_if(is_ours) {
         if let Some(Answer::Text(reply)) = &hold.answer {
+            let sent_back = session.turn.sent_back + 1;
             session.apply(Event::Prompted(reply.clone()), sys::now());
+            session.turn.sent_back = sent_back;
         }
         return hold.answer;
     }

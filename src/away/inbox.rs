@@ -1,192 +1,222 @@
-//! Reads what the user sends from Telegram and ntfy, for as long as away mode is on.
+//! Reads what the user sends from a phone, for as long as away mode is on.
 
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
-use serde_json::{Value, json};
 
-use super::ledger::{self, Ledger, Reply, Sender};
-use super::{courier, hold};
+use super::ledger::{self, Bookmark, Reply, Sender};
+use super::{hold, overview};
 use crate::board::{Board, Row};
-use crate::channel::http::{self, Retry};
-use crate::channel::ntfy::{self, Ntfy};
-use crate::channel::queue;
-use crate::channel::telegram::Telegram;
-use crate::config::{Config, Pairings};
-use crate::core::Time;
+use crate::core::routing::{self, Candidate, Doubt, Message};
+use crate::core::{Offset, Time, WallTime};
 use crate::modes::Modes;
+use crate::ping::channel::{Content, Inbox, Incoming, Reach, Route, http};
+use crate::ping::settings::Settings;
+use crate::ping::shown::{self, Shown};
+use crate::ping::{door, outbox};
 use crate::store::Address;
-use crate::sys::log;
+use crate::sys::{self, clock, log};
 use crate::target;
 
-const OFF: &str = "Away mode was off when you sent this, so it went nowhere.";
+/// Services give their times in whole seconds, so a smaller difference between clocks cannot be seen.
+const SAME_CLOCK: Duration = Duration::from_secs(3);
+const SECOND: Duration = Duration::from_secs(1);
 
-/// Runs `round` until away mode ends, and pauses after each failure.
-fn keep_reading(name: &str, round: impl Fn(Pairings, Time) -> Result<bool>) {
-    let mut tries = 0;
-    while let Some(since) = Modes::load().away_since {
-        let began = Instant::now();
-        let result = Pairings::load().and_then(|pairings| round(pairings, since));
-        queue::note_result(name, &result);
-        tries = match result {
-            Ok(false) => return,
-            Ok(true) => 0,
-            Err(error) => {
-                std::thread::sleep(Retry::pause(&error, tries).unwrap_or(http::backoff(tries)));
-                tries + 1
-            }
+/// Sets the bookmarks for an away period that begins now.
+pub fn begin(away_since: Time) -> Result<()> {
+    let mut routes = Settings::current().routes();
+    routes.retain(|route| route.channel.inbox().is_some());
+    let counts_from = ledger::change(|ledger| {
+        let begin = |route: &Route| {
+            // With no bookmark, a message of this same second may have been passed on already.
+            let is_new = !ledger.inboxes.contains_key(route.name);
+            let counts_from = if is_new { next_second() } else { away_since };
+            let bookmark = ledger.inboxes.entry(route.name.into()).or_default();
+            (bookmark.away_since, bookmark.counts_from) = (Some(away_since), counts_from);
+            bookmark.was_lost = false;
+            counts_from
         };
-        // A server that hangs up at once must not be hammered.
-        std::thread::sleep(Duration::from_millis(200).saturating_sub(began.elapsed()));
-    }
-}
-
-/// Whether something sent in this second was sent in the away mode that is on now.
-fn counts(second: u64) -> bool {
-    Modes::load()
-        .away_since
-        .is_some_and(|since| second >= crate::sys::clock::offset().to_wall(since).seconds())
-}
-
-pub fn read_telegram() {
-    keep_reading("telegram inbox", |pairings, _| {
-        let Some(bot) = pairings.telegram.map(Telegram) else { return Ok(false) };
-        for update in bot.updates(ledger::current().telegram_offset, true)? {
-            // After a quiet week ids start anew, so the offset follows the newest and not the highest.
-            let mark = |ledger: &mut Ledger| {
-                ledger.telegram_offset = update["update_id"].as_i64().map(|id| id + 1)
-            };
-            take_update(&bot, &update, mark)?;
-        }
-        Ok(true)
-    });
-}
-
-fn take_update(bot: &Telegram, update: &Value, mark: impl FnOnce(&mut Ledger)) -> Result<()> {
-    let (tap, message) = (&update["callback_query"], &update["message"]);
-    let is_paired =
-        |from: &Value, chat: &Value| from["id"] == bot.0.user && chat["id"] == bot.0.chat;
-    if is_paired(&tap["from"], &tap["message"]["chat"]) {
-        let said = hold::press(tap["data"].as_str().unwrap_or_default())?;
-        log::failure(
-            bot.call("answerCallbackQuery", json!({"callback_query_id": tap["id"], "text": said})),
-        );
-    } else if is_paired(&message["from"], &message["chat"]) {
-        let from = Sender::Telegram(message["message_id"].as_i64().unwrap_or_default());
-        let quoted = message["reply_to_message"]["message_id"].as_i64();
-        let words = message["text"].as_str();
-        let reply = match (words, quoted) {
-            _ if !counts(message["date"].as_u64().unwrap_or(0)) => Err(anyhow::anyhow!(OFF)),
-            (None, _) => Err(anyhow::anyhow!("Only text can be passed on.")),
-            (Some(words), Some(quoted)) if !asks_for_status(words) => {
-                reply_to(from, Telegram::answered(quoted)?, words)
-            }
-            (Some(words), _) => understand(from, words),
-        };
-        return accept(from, reply, mark);
-    }
-    ledger::change(mark)
-}
-
-pub fn read_ntfy() {
-    keep_reading("ntfy inbox", |mut pairings, since| {
-        let Some(topic) = pairings.ntfy.clone().filter(|topic| topic.answers).map(Ntfy) else {
-            return Ok(false);
-        };
-        if !topic.is_private()? {
-            pairings.ntfy.iter_mut().for_each(|topic| topic.answers = false);
-            pairings.save()?;
-            topic.say(
-                "Anyone can use this topic now, so answers are no longer accepted. Pair it again.",
-            )?;
-            return Ok(false);
-        }
-        let last_read = ledger::current().ntfy_read.last().map_or(0, |(second, _)| *second);
-        for message in
-            topic.messages(last_read.max(crate::sys::clock::offset().to_wall(since).seconds()))?
-        {
-            let id = (message.time, message.id);
-            if ledger::current().ntfy_read.contains(&id) {
-                continue;
-            }
-            let reply = match message.message.strip_prefix(ntfy::TAP) {
-                _ if !counts(message.time) => Err(anyhow::anyhow!(OFF)),
-                Some(data) => Err(anyhow::anyhow!(hold::press(data)?)),
-                None => understand(Sender::Ntfy, &message.message),
-            };
-            accept(Sender::Ntfy, reply, |ledger| {
-                ledger.ntfy_read.retain(|(second, _)| *second >= id.0);
-                ledger.ntfy_read.push(id);
-            })?;
-        }
-        Ok(true)
-    });
-}
-
-/// Queues the reply and marks the message as read, in one step. An error is what to answer instead.
-fn accept(from: Sender, reply: Result<Reply>, mark: impl FnOnce(&mut Ledger)) -> Result<()> {
-    let (reply, answer) =
-        reply.map_or_else(|answer| (None, Some(answer)), |reply| (Some(reply), None));
-    ledger::change(|ledger| {
-        mark(ledger);
-        ledger.replies.extend(reply);
+        routes.iter().map(begin).max()
     })?;
-    if let Some(answer) = answer {
-        log::failure(courier::tell(from, &answer.to_string()));
-    }
+    std::thread::sleep(counts_from.unwrap_or_default().since(sys::now()));
     Ok(())
 }
 
-fn asks_for_status(words: &str) -> bool {
-    matches!(words.trim().split('@').next(), Some("/status" | "/start" | "/help"))
+/// A moment after the wall clock's next whole second begins.
+fn next_second() -> Time {
+    clock::offset().to_time(WallTime::from_seconds(clock::wall().seconds() + 1)) + SECOND / 200
 }
 
-fn reply_to(from: Sender, address: Option<Address>, words: &str) -> Result<Reply> {
-    let Some(address) = address else {
-        bail!("That message is about no session. Reply to a session's own message.")
+/// Reads one channel until away mode ends, and pauses after each failure.
+pub fn read(channel: &str) {
+    let mut tries = 0;
+    while let Some(away_since) = Modes::load().away_since {
+        let (began, route) = (Instant::now(), Settings::current().route(channel));
+        let Some(inbox) = route.as_ref().and_then(|route| route.channel.inbox()) else { return };
+        let result = bookmark(channel, inbox, away_since).and_then(|bookmark| {
+            let age = sys::now().since(bookmark.counts_from);
+            inbox.read(bookmark.cursor, age, &mut |incoming| take(channel, inbox, &incoming))
+        });
+        outbox::note_result(&format!("{channel} inbox"), &result);
+        // A server that hangs up at once must not be hammered.
+        let pause = match &result {
+            Ok(()) => Duration::from_millis(200).saturating_sub(began.elapsed()),
+            Err(error) => http::retry_pause(error, tries).unwrap_or(http::backoff(tries)),
+        };
+        tries = if result.is_ok() { 0 } else { tries + 1 };
+        std::thread::sleep(pause);
+    }
+}
+
+/// If the bookmark was lost, reading starts anew from now: no message may be passed on twice.
+fn bookmark(channel: &str, inbox: &dyn Inbox, away_since: Time) -> Result<Bookmark> {
+    let known = ledger::current().inboxes.remove(channel);
+    if let Some(known) = known.filter(|known| known.away_since >= Some(away_since)) {
+        return Ok(known);
+    }
+    let (away_since, counts_from) = (Some(away_since), next_second());
+    let fresh = Bookmark { away_since, counts_from, was_lost: true, ..Bookmark::default() };
+    ledger::change(|ledger| ledger.inboxes.insert(channel.into(), fresh.clone()))?;
+    std::thread::sleep(counts_from.since(sys::now()));
+    let notice =
+        "The notes of what you have sent were lost. If a message got no receipt, send it again.";
+    log::failure(door::say(inbox, notice, None));
+    Ok(fresh)
+}
+
+/// A service's clock, from what it showed just now. Our own is more exact, where they agree.
+fn service_clock(second: u64, at: Time) -> Offset {
+    let (theirs, own) = (WallTime::from_seconds(second), clock::offset());
+    if own.to_wall(at).distance(theirs) < SAME_CLOCK { own } else { Offset::between(theirs, at) }
+}
+
+/// What to do with a message.
+enum Outcome {
+    Pass(Box<Reply>),
+    Answer(String),
+    Nothing,
+}
+
+/// Queues the reply and moves the bookmark past its message, in one step.
+fn take(channel: &str, inbox: &dyn Inbox, incoming: &Incoming) -> Result<()> {
+    let outcome = understand(channel, inbox, incoming)
+        .unwrap_or_else(|why| Outcome::Answer(format!("Not passed on: {why:#}.")));
+    let saved = ledger::change(|ledger| {
+        let bookmark = ledger.inboxes.entry(channel.into()).or_default();
+        bookmark.cursor = incoming.cursor.clone();
+        if let (Content::Clock, Some(second)) = (&incoming.content, incoming.second) {
+            bookmark.clock = Some(service_clock(second, sys::now()));
+        }
+        if let Outcome::Pass(reply) = &outcome {
+            ledger.replies.push(*reply.clone());
+        }
+    });
+    if let Outcome::Answer(words) = outcome
+        && saved.is_ok()
+    {
+        log::failure(door::answer(inbox, &words, incoming));
+    }
+    saved
+}
+
+fn understand(channel: &str, inbox: &dyn Inbox, incoming: &Incoming) -> Result<Outcome> {
+    const OFF: &str = "Away mode was off when you sent this, so it went nowhere.";
+    if matches!(incoming.content, Content::Clock | Content::Ignored) {
+        return Ok(Outcome::Nothing);
+    }
+    let Some(away_since) = Modes::load().away_since else { return Ok(Outcome::Answer(OFF.into())) };
+    let (bookmark, mut shown) = (bookmark(channel, inbox, away_since)?, shown::all(channel));
+    let from_last_ping =
+        || shown.last().and_then(|last| Some(service_clock(last.posted.second?, last.at)));
+    let clock = bookmark.clock.or_else(from_last_ping).unwrap_or_else(clock::offset);
+    let written = incoming
+        .second
+        .map_or(sys::now(), |second| clock.to_time(WallTime::from_seconds(second + 1)));
+    if written <= bookmark.counts_from {
+        return Ok(if bookmark.was_lost { Outcome::Nothing } else { Outcome::Answer(OFF.into()) });
+    }
+    let (words, quotes) = match &incoming.content {
+        Content::Tap(data) => return Ok(Outcome::Answer(hold::press(data)?.into())),
+        Content::Text { words, quotes } => (words, quotes),
+        _ => return Ok(Outcome::Answer("Only text can be passed on.".into())),
     };
-    let name = Board::load()
-        .session(&address.key)
-        .map_or("that session".into(), |session| session.project.clone());
-    Reply::new(from, address, name, words)
-}
-
-/// A message that replies to nothing: `/status`, `TARGET: text`, or text for the one session that waits.
-fn understand(from: Sender, words: &str) -> Result<Reply> {
     let board = Board::load();
     let mut rows = board.rows();
     if asks_for_status(words) {
-        let pings = Config::load()?.pings;
-        let settings = if from == Sender::Ntfy { pings.ntfy } else { pings.telegram };
-        bail!(super::overview(
-            &rows,
-            settings.and_then(|settings| settings.detail).unwrap_or(true)
-        ));
+        let reach = Settings::current().route(channel).map(|route| route.policy.reach);
+        return Ok(Outcome::Answer(overview(&rows, reach == Some(Reach::Outside))));
     }
     rows.retain(|row| row.owner.is_some());
-    let to = |row: &Row, words| {
-        Reply::new(from, row.address().expect("it has an owner"), row.project(), words)
-    };
-    let (name, rest) = words.split_once(": ").unwrap_or_default();
-    // A word such as "a" or "add" is the start of many an id.
-    let mut named = target::matching(&rows, name);
-    named.retain(|row| name.len() >= 8 || name.contains([':', '%']) || row.project() == name);
-    let waiting: Vec<_> = rows.iter().filter(|row| row.waits()).cloned().collect();
-    let last = ledger::current().last_pinged;
-    match (&named[..], &waiting[..]) {
-        ([row], _) => to(row, rest),
-        ([], [row]) if last.is_none() || last == row.address() => to(row, words),
-        ([], []) if last.is_some() => reply_to(from, last, words),
-        _ if rows.is_empty() => bail!("There are no sessions."),
-        _ => {
-            let choices = [&named, &waiting, &rows]
-                .into_iter()
-                .find(|rows| !rows.is_empty())
-                .unwrap_or(&rows);
-            bail!(
-                "Which session? Send it again as \"NAME: text\", with a project or a place from these:\n{}",
-                super::overview(choices, false)
-            )
-        }
+    let quoted =
+        quotes.as_ref().map(|id| shown.iter().rfind(|shown| shown.posted.id == *id).cloned());
+    if matches!(quoted, Some(None)) {
+        bail!("that message is about no session. Reply to a session's own message");
     }
+    let quoted = quoted.flatten();
+    let known_names = shown.iter().map(|shown| shown.project.clone()).collect();
+    shown.retain(|shown| shown.at >= away_since && came_before(inbox, shown, incoming, clock));
+    let message = Message {
+        text: words,
+        written,
+        quotes: quoted.as_ref().map(|quoted| quoted.to.clone()),
+        shown: shown
+            .into_iter()
+            .filter_map(|shown| {
+                Some(routing::Shown { session: shown.to, question: shown.question? })
+            })
+            .collect(),
+        known_names,
+    };
+    let candidates: Vec<_> = rows.iter().filter_map(candidate).collect();
+    let route = match routing::route(&message, &candidates, sys::now()) {
+        Ok(route) => route,
+        Err(doubt) => return Ok(Outcome::Answer(ask_which(&doubt, rows))),
+    };
+    let row = rows.iter().find(|row| row.address().as_ref() == Some(&route.to));
+    let name = row.map(Row::project).or(quoted.map(|quoted| quoted.project)).unwrap_or_default();
+    let from = Sender::Phone { channel: channel.into(), message: incoming.id.clone() };
+    let reply = Reply::new(from, route.to, name, route.text)?;
+    Ok(Outcome::Pass(Box::new(Reply { answers: route.answers, ..reply })))
+}
+
+/// By the service's own account of the order, which no clock of ours can upset.
+fn came_before(inbox: &dyn Inbox, ping: &Shown, incoming: &Incoming, clock: Offset) -> bool {
+    let second = Some(ping.posted.second.unwrap_or(clock.to_wall(ping.at).seconds()));
+    second < incoming.second
+        || (second == incoming.second && inbox.precedes(&ping.posted, incoming))
+}
+
+fn asks_for_status(words: &str) -> bool {
+    let command = words.trim().split('@').next().unwrap_or_default().to_lowercase();
+    ["/status", "/start", "/help"].contains(&command.as_str())
+}
+
+fn candidate(row: &Row) -> Option<Candidate<Address>> {
+    let session = row.session()?;
+    Some(Candidate {
+        id: row.address()?,
+        names: target::places(row).into_iter().chain([row.project()]).collect(),
+        session_id: session.id.clone(),
+        began: session.began,
+        changed: session.shown.since,
+        waits: row.waits(),
+        question: session.waits_since(),
+    })
+}
+
+fn ask_which(doubt: &Doubt<Address>, mut rows: Vec<Row>) -> String {
+    let why = match doubt {
+        _ if rows.is_empty() => return "There are no sessions.".into(),
+        Doubt::UnknownName => "It seems to start with a name, and that does not say for sure.",
+        Doubt::NobodyWaits => "None is waiting.",
+        Doubt::NotShown => "You may have meant another question than the one that is open now.",
+        Doubt::Several(choices) => {
+            rows.retain(|row| row.address().is_some_and(|address| choices.contains(&address)));
+            "It could be for several."
+        }
+    };
+    format!(
+        "Which session? {why} Send it again as \"NAME: text\", with a project or a place from these:\n{}",
+        overview(&rows, false)
+    )
 }

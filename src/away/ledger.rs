@@ -2,13 +2,19 @@
 //!
 //! They share one file, so that taking a message and marking it as read is one step.
 
+use std::collections::BTreeMap;
+use std::sync::{Mutex, PoisonError};
+
 use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
-use crate::core::{Time, text};
+use crate::core::{Offset, Process, Time, text};
+use crate::modes::Modes;
 use crate::store::Address;
 use crate::sys::{self, files};
 
+const NOTE: &str = "replies";
 /// What tmux takes in one command, with room to spare.
 const MOST_BYTES: usize = 8000;
 const MOST_WAITING: usize = 100;
@@ -16,18 +22,33 @@ const MOST_WAITING: usize = 100;
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Ledger {
     pub replies: Vec<Reply>,
-    pub last_pinged: Option<Address>,
-    pub telegram_offset: Option<i64>,
-    /// The ids of the latest ntfy messages, with their times in seconds.
-    pub ntfy_read: Vec<(u64, String)>,
+    /// By channel.
+    pub inboxes: BTreeMap<String, Bookmark>,
+    /// Counts the changes, so that an older copy is known as one.
+    revision: u64,
 }
 
-#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Bookmark {
+    /// The away period that it was set for. In any other, nobody knows what has been read.
+    pub away_since: Option<Time>,
+    /// Messages from before this are not passed on.
+    pub counts_from: Time,
+    /// They may have been passed on already.
+    pub was_lost: bool,
+    pub cursor: Value,
+    /// Of the service's clock, once that is known.
+    pub clock: Option<Offset>,
+}
+
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub enum Sender {
-    Command,
-    /// With the id of the user's message.
-    Telegram(i64),
-    Ntfy,
+    /// A `reply` command, which waits for its receipt.
+    Command(Process),
+    Phone {
+        channel: String,
+        message: String,
+    },
 }
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
@@ -38,6 +59,9 @@ pub struct Reply {
     /// The session's project, for the receipt.
     pub name: String,
     pub text: String,
+    /// The only question that it may answer, if it did not name its session.
+    pub answers: Option<Time>,
+    pub away_since: Option<Time>,
     pub stage: Stage,
 }
 
@@ -61,7 +85,8 @@ impl Reply {
             current().replies.len() < MOST_WAITING,
             "{MOST_WAITING} replies are waiting already"
         );
-        Ok(Reply { id: sys::token(), from, to, name, text, stage: Stage::New })
+        let (id, away_since) = (sys::token(), Modes::load().away_since);
+        Ok(Reply { id, from, to, name, text, answers: None, away_since, stage: Stage::New })
     }
 
     /// What to tell the sender at this stage.
@@ -77,12 +102,34 @@ impl Reply {
     }
 }
 
+/// The watcher's own copy, which stands in for a file that was deleted, damaged or put back.
+static REMEMBERED: Mutex<Option<Ledger>> = Mutex::new(None);
+
+/// Only for the watcher: it alone advances replies, so any other process's copy goes stale.
+pub fn keep_in_memory() {
+    *REMEMBERED.lock().unwrap_or_else(PoisonError::into_inner) = Some(files::current(NOTE));
+}
+
+fn newer(stored: Ledger, remembered: &Option<Ledger>) -> Ledger {
+    remembered.clone().filter(|own| own.revision > stored.revision).unwrap_or(stored)
+}
+
 pub fn current() -> Ledger {
-    files::current("replies")
+    let remembered = REMEMBERED.lock().unwrap_or_else(PoisonError::into_inner);
+    newer(files::current(NOTE), &remembered)
 }
 
 pub fn change<T>(edit: impl FnOnce(&mut Ledger) -> T) -> Result<T> {
-    files::update("replies", edit)
+    let mut remembered = REMEMBERED.lock().unwrap_or_else(PoisonError::into_inner);
+    let (result, changed) = files::update(NOTE, |ledger: &mut Ledger| {
+        *ledger = newer(std::mem::take(ledger), &remembered);
+        let before = ledger.clone();
+        let result = edit(ledger);
+        ledger.revision += u64::from(*ledger != before);
+        (result, ledger.clone())
+    })?;
+    *remembered = remembered.is_some().then_some(changed);
+    Ok(result)
 }
 
 pub fn forget(id: &str) -> Result<()> {

@@ -22,6 +22,8 @@ pub struct Board {
     pub records: BTreeMap<Name, Record>,
     /// By id. A server that has ended is not here.
     pub servers: BTreeMap<String, View>,
+    /// See [`store::registries`].
+    pub noted_registries: BTreeSet<PathBuf>,
 }
 
 pub struct View {
@@ -35,9 +37,17 @@ impl Board {
     pub fn load() -> Board {
         let board = Board::look();
         if !wake::is_running() && !board.rows().is_empty() {
+            Board::note_own_registry();
             wake::watcher(None);
         }
         board
+    }
+
+    /// Tells the watcher of the registry that this process's environment names.
+    pub fn note_own_registry() {
+        if sys::var("CLAUDE_CONFIG_DIR").is_some() {
+            sys::log::failure(store::note_registry(registry::folder()));
+        }
     }
 
     /// Looks at everything afresh and changes nothing, so it is right without the watcher.
@@ -52,6 +62,7 @@ impl Board {
             let asking: Vec<_> =
                 servers.values().map(|server| scope.spawn(|| View::ask(server.clone()))).collect();
             board.records = store::read_all(|_| true);
+            board.noted_registries = store::registries();
             board.adopt(servers.keys().cloned().collect());
             // While tmux answers. Codex's records need the titles, and are done again below.
             board.records.values_mut().for_each(|record| look(record, None, watched));
@@ -106,7 +117,11 @@ impl Board {
     pub fn registries(&self) -> BTreeSet<PathBuf> {
         let used: BTreeSet<_> =
             self.sessions().filter_map(|(_, session)| session.registry.as_ref()).collect();
-        used.into_iter().cloned().chain([registry::folder()]).collect()
+        used.into_iter()
+            .chain(&self.noted_registries)
+            .cloned()
+            .chain([registry::folder()])
+            .collect()
     }
 
     /// Those of `pids` that are running sessions with no record.

@@ -5,8 +5,10 @@ use anyhow::{Context, Result, bail, ensure};
 use super::say;
 use crate::away::ledger::{self, Sender, Stage};
 use crate::board::Board;
+use crate::changes::Changes;
 use crate::modes::Modes;
-use crate::wake::{self, Changes};
+use crate::sys::{environment, log, process};
+use crate::wake;
 use crate::{away, target};
 
 #[derive(clap::Subcommand)]
@@ -22,7 +24,10 @@ pub enum Away {
 impl Away {
     pub fn run(self) -> Result<()> {
         say(match self {
-            Away::Start => away::switch(true)?,
+            Away::Start => {
+                log::failure(environment::note_as_the_users());
+                away::switch(true)?
+            }
             Away::Stop => away::switch(false)?,
             Away::Status => away::status(),
         })
@@ -44,10 +49,12 @@ impl Reply {
             Modes::load().is_away(),
             "away mode is off, so no reply is accepted: run `claude-state away start`"
         );
-        let (changes, board) = (Changes::follow()?, Board::load());
+        let (changes, board) = (Changes::follow(), Board::load());
         let row = target::find(&board.rows(), &self.target)?;
         let address = row.address().context("no agent is known in that pane")?;
-        let mut reply = ledger::Reply::new(Sender::Command, address, row.project(), &self.text)?;
+        let own = process::find(std::process::id()).context("cannot look at processes")?;
+        let mut reply =
+            ledger::Reply::new(Sender::Command(own), address, row.project(), &self.text)?;
         ledger::change(|ledger| ledger.replies.push(reply.clone()))?;
         while !matches!(reply.stage, Stage::Over(..)) {
             wake::ensure_watcher();

@@ -7,15 +7,17 @@ use anyhow::{Result, ensure};
 
 use super::say;
 use crate::board::{Board, View};
-use crate::channel::{self, queue};
 use crate::config::{Config, Pairings};
 use crate::core::text;
 use crate::draw::bar::Bar;
 use crate::modes::Modes;
+use crate::ping::{channel, outbox};
 use crate::setup::edit::Edit;
 use crate::setup::{AGENTS, Finding, tmux_conf};
-use crate::sys::{self, child, dirs, files, log};
-use crate::tmux::{self, Server, Version, dress};
+use crate::sys::environment::TmuxEnvironment;
+use crate::sys::{self, child, dirs, files, launcher, log, state_folder};
+use crate::tmux::dress::{self, Visibility};
+use crate::tmux::{self, Server, Version};
 use crate::wake;
 
 const INSTALL: &str = "run `claude-state install`";
@@ -42,15 +44,33 @@ pub fn run() -> Result<()> {
     Ok(())
 }
 
-fn in_place(edit: &Edit) -> Finding {
+/// `path` is the `PATH` that the file's commands will have, if that is not ours.
+fn in_place(edit: &Edit, path: Option<&str>) -> Finding {
     let name = dirs::short(&edit.path);
-    match edit.plan(true).and_then(|_| files::read_text(&edit.path)) {
+    let bytes = match edit.plan(true).and_then(|_| files::read(&edit.path)) {
+        Ok(bytes) => bytes.unwrap_or_default(),
         Err(error) => {
-            Finding::bad(format!("{error:#}"), "correct the file, and run `claude-state install`")
+            let fix = "correct the file, and run `claude-state install`";
+            return Finding::bad(format!("{error:#}"), fix);
         }
-        Ok(Some(text)) if (edit.is_in)(&text) => Finding::Good(format!("{name} has {}", edit.what)),
-        Ok(_) => Finding::bad(format!("{name} lacks {}", edit.what), INSTALL),
+    };
+    let text = String::from_utf8_lossy(&bytes);
+    let is_found = |line: String| {
+        launcher::arguments_in(&line).is_none_or(|words| launcher::is_found_by(&line, &words, path))
+    };
+    match () {
+        () if !(edit.is_in)(&text) => Finding::bad(format!("{name} lacks {}", edit.what), INSTALL),
+        () if (edit.command)(&text).is_none_or(is_found) => {
+            Finding::Good(format!("{name} has {}", edit.what))
+        }
+        () => Finding::bad(format!("the lines in {name} do not find the program"), INSTALL),
     }
+}
+
+/// Of the running tmux server, which the configuration's line and the keys get.
+fn tmux_path() -> Option<String> {
+    TmuxEnvironment::of(Server::current().and_then(|server| server.running_pid()))
+        .get_or_own("PATH")
 }
 
 fn agents() -> Vec<Finding> {
@@ -63,7 +83,11 @@ fn agents() -> Vec<Finding> {
             || setup.agent() == crate::core::Agent::Claude
                 && !AGENTS[1..].iter().any(|other| other.is_present())
         {
-            findings.extend(edits.iter().map(in_place).chain(setup.check()));
+            let too_old = setup.check_version().err().map(|why| {
+                Finding::bad(format!("{why:#}"), "update it, or run `claude-state uninstall`")
+            });
+            let files = edits.iter().map(|edit| in_place(edit, None));
+            findings.extend(too_old.into_iter().chain(files).chain(setup.check()));
         } else {
             left_out.push(setup.agent().name());
         }
@@ -93,9 +117,12 @@ fn tmux_setup() -> Vec<Finding> {
     let by_plugin = AGENTS[0].edits(false).iter().any(|edit| {
         files::read_text(&edit.path).ok().flatten().is_some_and(|text| text.contains("tmux-state@"))
     });
-    let configured = Some(in_place(&tmux_conf::edit()))
+    let configured = Some(in_place(&tmux_conf::edit(), tmux_path().as_deref()))
         .filter(|finding| !by_plugin || matches!(finding, Finding::Good(_)));
-    std::iter::once(version).chain(configured).collect()
+    let unsafe_folder = tmux::check_socket_folder(&tmux::socket_folder()).err().map(|why| {
+        Finding::bad(why.to_string(), "remove it, or set TMUX_TMPDIR to a folder of your own")
+    });
+    std::iter::once(version).chain(unsafe_folder).chain(configured).collect()
 }
 
 fn live_bar() -> Vec<Finding> {
@@ -128,16 +155,23 @@ fn live_bar() -> Vec<Finding> {
         Finding::Good("the panes and @claude_summary agree with the sessions".into()),
         |what| Finding::bad(what, "run `claude-state init`, and see the log below"),
     ));
-    let formats = format!("#{{status}} {}#{{E:status-right}}", tmux::STATUS_FORMATS);
-    let line = server.run([tmux::print(&formats)]).unwrap_or_default();
-    let drawn = dress::shows_summary(&line)
-        || (!snapshot.summary.is_empty() && line.contains(&snapshot.summary));
-    findings.push(match () {
-        () if line.starts_with("off") => Finding::bad("the status line is off", "run `tmux set -g status on`"),
-        () if drawn => Finding::Good("the status line shows the summary".into()),
-        () if !snapshot.options.is_on("status-right") => Finding::Note("@claude-state-status-right is off, so placing the summary is up to you".into()),
-        () => Finding::bad("the status line does not show the summary", "run `claude-state init`; if this session has a status-right of its own, add #{@claude_summary} to it"),
+    findings.push(match dress::visibility(server, &snapshot.summary) {
+        Ok(Visibility::Shown) => Finding::Good("the status line shows the summary".into()),
+        Ok(Visibility::StatusIsOff) => Finding::bad("the status line is off", "run `tmux set -g status on`"),
+        _ if !snapshot.options.is_on("status-right") && !snapshot.options.is_on("line") => {
+            Finding::Note("@claude-state-status-right is off, so placing the summary is up to you".into())
+        }
+        _ => Finding::bad(
+            "the status line does not show the summary",
+            "run `claude-state init`; if this session has a status-format of its own, add #{@claude_summary} to it",
+        ),
     });
+    let is_dead = |line: &String| !launcher::is_found_by(line, "--version", tmux_path().as_deref());
+    findings.extend(
+        dress::launcher_of_keys(server).filter(is_dead).map(|_| {
+            Finding::bad("the keys do not find the program, which has been moved", INSTALL)
+        }),
+    );
     findings
 }
 
@@ -159,13 +193,13 @@ fn disagreement(server: &Server) -> Option<String> {
 }
 
 fn storage() -> Vec<Finding> {
-    let probe = dirs::state().join("probe");
+    let probe = state_folder::path().join("probe");
     let written = files::replace(&probe, b".").and_then(|()| Ok(std::fs::remove_file(&probe)?));
     vec![match written {
-        Ok(()) => Finding::Good(format!("{} can be written", dirs::short(dirs::state()))),
+        Ok(()) => Finding::Good(format!("{} can be written", dirs::short(state_folder::path()))),
         Err(error) => Finding::bad(
             format!("{error:#}"),
-            "free some space, or set XDG_STATE_HOME to a folder that you can write",
+            "free some space; or delete that folder, and set XDG_STATE_HOME to one that you can write",
         ),
     }]
 }
@@ -182,7 +216,7 @@ fn pings() -> Vec<Finding> {
         [] => Finding::Note("pings are off: `claude-state install --pings` turns them on".into()),
         _ => Finding::Good(format!("pings go to: {}", names.join(", "))),
     }];
-    for (name, (at, why)) in queue::failures().into_iter().filter(|(name, _)| {
+    for (name, (at, why)) in outbox::failures().into_iter().filter(|(name, _)| {
         names.iter().any(|used| used.starts_with(name.trim_end_matches(" inbox")))
     }) {
         let what = format!("{name} failed {} ago: {why}", text::age(sys::now().since(at)));

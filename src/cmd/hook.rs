@@ -9,11 +9,13 @@ use serde_json::Value;
 use crate::agent::json::Object;
 use crate::agent::{adapter, cursor};
 use crate::away::hold;
-use crate::core::Agent;
+use crate::config::Config;
+use crate::core::{Agent, Event};
 use crate::modes::Modes;
 use crate::seat;
 use crate::sys::{self, child, log};
 use crate::track::{self, QUIET};
+use crate::wake::{self, Request};
 
 const MOST_BYTES: usize = 64 << 20;
 const READ_DEADLINE: Duration = Duration::from_millis(500);
@@ -96,6 +98,12 @@ impl Hook {
         log::failure(track::hear(arrival, report.clone(), began + DEADLINE, |session| {
             hold.iter().for_each(|hold| hold::attach(session, &report, hold.clone()));
         }));
+        if matches!(report.event, Event::Stopped { .. })
+            && Config::load().is_ok_and(|config| config.pings.summary)
+            && let Some(account) = adapter(agent).account(key.process)
+        {
+            log::failure(wake::deliver(Request::Account(key.clone(), account), began + DEADLINE));
+        }
         let Some(hold) = hold else { return Ok(None) };
         Ok(hold::wait(&key, &hold.token)?
             .and_then(|answer| adapter(agent).answer(&payload, &answer)))

@@ -5,11 +5,12 @@ use anyhow::{Context, Result, ensure};
 use super::say;
 use crate::board::{Board, View};
 use crate::core::Agent;
-use crate::setup::edit::{Change, Edit};
+use crate::ping::channel;
+use crate::setup::edit::{self, Change, Edit};
 use crate::setup::{self, AGENTS, Setup, tmux_conf};
-use crate::sys::{dirs, launcher};
+use crate::sys::{dirs, environment, launcher, log, state_folder};
 use crate::tmux::dress::{self, Goal};
-use crate::tmux::{self, Server};
+use crate::tmux::{self, Server, hooks};
 use crate::{store, wake};
 
 #[derive(clap::Args)]
@@ -46,12 +47,14 @@ impl Install {
             _ => self.agent.contains(&setup.agent()),
         };
         let agents: Vec<_> = AGENTS.into_iter().filter(is_wanted).collect();
+        agents.iter().try_for_each(|setup| setup.check_version()).context("nothing was changed")?;
         let edits = agents.iter().flat_map(|setup| setup.edits(self.hooks_only));
         let edits = edits.chain([tmux_conf::edit()]).chain(self.pings.then(setup::pings::edit));
         let left_over = make(edits, true, self.dry_run)?;
         if self.dry_run {
             return Ok(());
         }
+        log::failure(environment::note_as_the_users());
         match Server::current().and_then(View::ask) {
             Some(view) => {
                 let notes =
@@ -61,10 +64,13 @@ impl Install {
             }
             None => say("tmux: the bar appears when you next start it")?,
         }
+        Board::note_own_registry();
         if !Board::load().rows().is_empty() {
             wake::watcher(None);
         }
         agents.iter().filter_map(|setup| setup.advice()).try_for_each(say)?;
+        let uses_desktop = self.pings && channel::has_desktop();
+        channel::desktop_advice().filter(|_| uses_desktop).map(say).transpose()?;
         if launcher::on_path("claude-state").is_none() {
             say(format_args!(
                 "claude-state is not on your PATH. The hooks find it at {}.",
@@ -87,27 +93,10 @@ impl Uninstall {
             self.dry_run,
         )?;
         if everything && !self.dry_run {
-            let board = Board::look();
-            wake::stop_watcher();
-            for view in board.servers.values().filter(|view| {
-                store::server(&view.server.id).is_some()
-                    || Server::current().is_some_and(|own| own.id == view.server.id)
-            }) {
-                dress::apply(&view.server, Goal::Off)?;
-                let panes = board
-                    .records
-                    .keys()
-                    .filter_map(store::Name::place)
-                    .filter(|(server, _)| *server == view.server.id);
-                for (_, pane) in panes {
-                    view.server.run(
-                        [tmux::STATE, tmux::SEEN].map(|option| tmux::set_pane(pane, option, None)),
-                    )?;
-                }
-                view.server.run([tmux::set_global(tmux::SUMMARY, None)])?;
-            }
+            take_out_of_tmux()?;
             // Removing the folder also ends away mode, and releases every waiting hook.
-            let _ = std::fs::remove_dir_all(dirs::state());
+            state_folder::remove();
+            environment::forget();
             say("Uninstalled. Your configuration, pairings and backups are kept.")?;
         }
         ensure!(left_over == 0, "make the changes above by hand to finish");
@@ -115,33 +104,72 @@ impl Uninstall {
     }
 }
 
-/// Makes all the changes, or none if any file is not understood. Returns how many were read-only.
+fn take_out_of_tmux() -> Result<()> {
+    let board = Board::look();
+    let is_ours = |view: &&View| {
+        store::server(&view.server.id).is_some()
+            || Server::current().is_some_and(|own| own.id == view.server.id)
+    };
+    let views: Vec<_> = board.servers.values().filter(is_ours).collect();
+    // First, since it takes out the hook that starts a watcher when an option is set.
+    views.iter().try_for_each(|view| dress::apply(&view.server, Goal::Off).map(drop))?;
+    wake::stop_watcher(state_folder::path());
+    wake::retire_version_0_1();
+    for View { server, snapshot } in views {
+        // A watcher that was killed has left its hooks, and its client waiting.
+        let version = snapshot.as_ref().map(|snapshot| snapshot.version).unwrap_or_default();
+        let options = [tmux::SUMMARY, tmux::MESSAGE].map(|name| tmux::set_global(name, None));
+        server.run(hooks::unset_for_watcher(version).chain(options).chain([hooks::signal()]))?;
+        for pane in snapshot.iter().flat_map(|snapshot| snapshot.panes.values()) {
+            // A state with no record is another program's.
+            let has_record = board.records.contains_key(&store::Name::of_pane(server, &pane.id));
+            let state = has_record.then(|| tmux::set_pane(&pane.id, tmux::STATE, None));
+            if has_record || pane.seen {
+                server.run(state.into_iter().chain([tmux::set_pane(
+                    &pane.id,
+                    tmux::SEEN,
+                    None,
+                )]))?;
+            }
+        }
+    }
+    Ok(())
+}
+
+/// Makes all the changes or none, but for those to read-only files. Returns how many those were.
 fn make(edits: impl Iterator<Item = Edit>, install: bool, dry_run: bool) -> Result<usize> {
     let changes: Vec<Change> = edits
         .map(|edit| edit.plan(install))
         .collect::<Result<_>>()
         .context("nothing was changed")?;
-    let mut left_over = 0;
-    for change in &changes {
-        let (name, what) = (dirs::short(&change.path), change.what);
-        if !change.is_needed() {
-            install.then(|| say(format_args!("{name}: up to date"))).transpose()?;
-        } else if dry_run {
-            say(change.diff())?;
-        } else if change.is_read_only() {
-            left_over += 1;
-            say(format_args!("{name} is read-only. Make this change by hand:\n{}", change.diff()))?;
-        } else {
-            let backup =
-                change.make()?.map(|backup| format!("\n  backup: {}", dirs::short(&backup)));
-            say(format_args!(
-                "{name}: {} {what}{}",
-                if install { "added" } else { "removed" },
-                backup.unwrap_or_default()
-            ))?;
-        }
+    let (needed, in_place): (Vec<_>, Vec<_>) =
+        changes.iter().partition(|change| change.is_needed());
+    for change in in_place.into_iter().filter(|_| install) {
+        say(format_args!("{}: up to date", dirs::short(&change.path)))?;
     }
-    Ok(left_over)
+    if dry_run {
+        return needed.iter().try_for_each(|change| say(change.diff())).map(|()| 0);
+    }
+    let (read_only, writable): (Vec<_>, Vec<_>) =
+        needed.into_iter().partition(|change| change.is_read_only());
+    for (change, backup) in writable.iter().zip(edit::make_all(&writable)?) {
+        let (name, verb) = (dirs::short(&change.path), if install { "added" } else { "removed" });
+        let backup = backup.map(|backup| format!("\n  backup: {}", dirs::short(&backup)));
+        say(format_args!("{name}: {verb} {}{}", change.what, backup.unwrap_or_default()))?;
+    }
+    for change in &read_only {
+        let name = dirs::short(&change.path);
+        say(format_args!("{name} is read-only. Make this change by hand:\n{}", change.diff()))?;
+    }
+    Ok(read_only.len())
+}
+
+/// Starts the watcher if it was killed, which leaves its pipe behind.
+pub fn revive() {
+    if !wake::is_running() && wake::pipe_path().exists() {
+        Server::around_us().map(|server| log::failure(store::register(&server)));
+        wake::watcher(None);
+    }
 }
 
 pub fn init() -> Result<()> {
@@ -151,6 +179,7 @@ pub fn init() -> Result<()> {
 fn attach(server: &Server) -> Result<Vec<String>> {
     let notes = dress::apply(server, Goal::On)?;
     store::register(server)?;
+    Board::note_own_registry();
     wake::watcher(None);
     Ok(notes)
 }

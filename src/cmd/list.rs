@@ -6,10 +6,10 @@ use std::time::Duration;
 use anyhow::Result;
 
 use crate::board::{Board, Entry};
+use crate::changes::Changes;
 use crate::core::State;
 use crate::draw::table::{Layout, Table};
 use crate::sys;
-use crate::wake::Changes;
 
 #[derive(clap::Args)]
 pub struct List {
@@ -29,7 +29,7 @@ impl List {
         if !self.watch {
             return super::say(self.render(&self.entries(), usize::MAX)?);
         }
-        let (changes, live) = (Changes::follow()?, !self.json && io::stdout().is_terminal());
+        let (changes, live) = (Changes::follow(), !self.json && io::stdout().is_terminal());
         let (mut entries, mut printed) = (self.entries(), None);
         loop {
             if live {

@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 
 use crate::away;
 use crate::board::Board;
+use crate::core::secrets;
 
 const MOST_BYTES: u64 = 1 << 20;
 /// Newest first. Tools that take no input are the same in all of them.
@@ -31,30 +32,45 @@ const TOOLS: [Tool; 3] = [
 ];
 
 fn status() -> Result<String> {
-    Ok(format!("{}\n\n{}", away::status(), away::overview(&Board::load().rows(), true)))
+    let sessions = secrets::mask(&away::overview(&Board::load().rows(), true));
+    Ok(format!("{}\n\n{sessions}", away::status()))
 }
 
 pub fn serve() -> Result<()> {
     let mut line = Vec::new();
     while io::stdin().lock().take(MOST_BYTES).read_until(b'\n', &mut line)? > 0 {
-        let (id, outcome) = match serde_json::from_slice::<Value>(&line) {
-            Ok(request) => (request.get("id").cloned(), answer(&request)),
-            Err(error) => (
-                (!line.trim_ascii().is_empty()).then_some(Value::Null),
-                Err((-32700, error.to_string())),
-            ),
+        let response = match serde_json::from_slice(&line) {
+            // Protocol 2025-03-26 has batches.
+            Ok(Value::Array(batch)) if !batch.is_empty() => {
+                let responses: Vec<_> = batch.iter().filter_map(respond).collect();
+                (!responses.is_empty()).then(|| responses.into())
+            }
+            Ok(message) => respond(&message),
+            Err(_) if line.trim_ascii().is_empty() => None,
+            Err(error) => Some(response(&Value::Null, Err((-32700, error.to_string())))),
         };
         line.clear();
-        // A message with no id is a notification, and gets no answer.
-        let Some(id) = id else { continue };
-        super::say(match outcome {
-            Ok(result) => json!({"jsonrpc": "2.0", "id": id, "result": result}),
-            Err((code, message)) => {
-                json!({"jsonrpc": "2.0", "id": id, "error": {"code": code, "message": message}})
-            }
-        })?;
+        response.map(super::say).transpose()?;
     }
     Ok(())
+}
+
+/// A notification has no id, and a client's own response no method. Neither is answered.
+fn respond(message: &Value) -> Option<Value> {
+    if !message.is_object() {
+        return Some(response(&Value::Null, Err((-32600, "that is no request".into()))));
+    }
+    let id = message.get("id").filter(|_| message.get("method").is_some())?;
+    Some(response(id, answer(message)))
+}
+
+fn response(id: &Value, outcome: Result<Value, (i32, String)>) -> Value {
+    match outcome {
+        Ok(result) => json!({"jsonrpc": "2.0", "id": id, "result": result}),
+        Err((code, message)) => {
+            json!({"jsonrpc": "2.0", "id": id, "error": {"code": code, "message": message}})
+        }
+    }
 }
 
 fn answer(request: &Value) -> Result<Value, (i32, String)> {

@@ -23,6 +23,7 @@ use clap::{CommandFactory, Parser};
 
 use crate::config::Config;
 use crate::sys::log;
+use crate::tmux;
 
 /// The state of every coding agent, in the tmux status bar
 #[derive(Parser)]
@@ -91,9 +92,15 @@ pub fn main() -> ExitCode {
         hook::Hook::leniently(arguments).run();
         return ExitCode::SUCCESS;
     }
+    // tmux runs this whenever the user moves, so it has no time for clap either.
+    if first.as_deref() == Some("revive") {
+        install::revive();
+        return ExitCode::SUCCESS;
+    }
     let cli = Cli::parse();
     if !matches!(cli, Cli::Doctor | Cli::Watch | Cli::Ping(_))
-        && let Err(mistake) = Config::load()
+        && let Err(mistake) =
+            Config::load().and_then(|_| tmux::check_socket_folder(&tmux::socket_folder()))
     {
         eprintln!("claude-state: {mistake:#}");
     }

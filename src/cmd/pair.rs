@@ -10,11 +10,14 @@ use rustix::termios::{LocalModes, OptionalActions, tcgetattr, tcsetattr};
 use serde_json::json;
 
 use super::say;
-use crate::channel::http::Retry;
-use crate::channel::ntfy::{self, Ntfy};
-use crate::channel::telegram::{self, Telegram};
+use crate::away::ledger::{self, Bookmark};
 use crate::config::{self, Config, Pairings, Topic, Url};
 use crate::modes::Modes;
+use crate::ping::channel::Inbox;
+use crate::ping::channel::http::{self, Refused};
+use crate::ping::channel::ntfy::{self, Ntfy};
+use crate::ping::channel::telegram::{self, Telegram};
+use crate::ping::shown;
 use crate::sys;
 
 const LINK_LASTS: Duration = Duration::from_secs(10 * 60);
@@ -86,7 +89,9 @@ fn telegram(server: Url) -> Result<config::Telegram> {
     let (began, mut offset) = (Instant::now(), None);
     while began.elapsed() < LINK_LASTS {
         let updates = bot.updates(offset, true).or_else(|error| {
-            Retry::pause(&error, 1).map(std::thread::sleep).map(|()| Vec::new()).ok_or(error)
+            let pause = pause_after(&error).ok_or(error)?;
+            std::thread::sleep(pause);
+            anyhow::Ok(Vec::new())
         })?;
         for update in updates {
             offset = update["update_id"].as_i64().map(|id| id + 1);
@@ -96,15 +101,28 @@ fn telegram(server: Url) -> Result<config::Telegram> {
                 message["text"] == format!("/start {code}") && message["chat"]["type"] == "private"
             }) {
                 (bot.0.chat, bot.0.user) = ids;
-                bot.updates(offset, false)?;
-                crate::away::ledger::change(|ledger| ledger.telegram_offset = offset)?;
+                // That confirms the update. If it fails, the bookmark does the same later.
+                let _ = bot.updates(offset, false);
+                let bookmark = Bookmark { cursor: offset.into(), ..Bookmark::default() };
+                ledger::change(|ledger| ledger.inboxes.insert("telegram".into(), bookmark))?;
+                shown::forget("telegram")?;
                 Telegram::forget_messages()?;
-                bot.say("Paired with claude-state. In away mode, reply to a message to answer its session, or send /status.", None)?;
+                let _ = bot.say("Paired with claude-state. In away mode, reply to a message to answer its session, or send /status.", None);
                 return Ok(bot.0);
             }
         }
     }
     bail!("the link was not opened within ten minutes")
+}
+
+/// A long poll can time out or break, and another reader of the bot can end it. None of that is
+/// final, but a wrong token is, and so is a webhook, beside which no poll works.
+fn pause_after(error: &anyhow::Error) -> Option<Duration> {
+    let is_final = Refused::of(error).is_some_and(|refused| match refused.status {
+        Some(409) => error.to_string().contains("can't use getUpdates"),
+        _ => http::retry_pause(error, 0).is_none(),
+    });
+    (!is_final).then(|| http::retry_pause(error, 0).unwrap_or(http::backoff(0)))
 }
 
 fn topic(server: Url, token: Option<String>) -> Result<config::Ntfy> {
@@ -115,10 +133,14 @@ fn topic(server: Url, token: Option<String>) -> Result<config::Ntfy> {
         answers: false,
     });
     topic
-        .say("Paired with claude-state.")
+        .say("Paired with claude-state.", None)
         .context("the server does not take messages for a new topic")?;
     topic.0.answers = topic.0.token.is_some() && topic.is_private()?;
     show_link("Subscribe to this topic in the ntfy app:", &topic.url())?;
+    if topic.0.server.0 != ntfy::PUBLIC_SERVER {
+        say("An iPhone gets messages at once only if the server has `upstream-base-url` set.")?;
+    }
+    ledger::change(|ledger| ledger.inboxes.insert(ntfy::PAIRED.into(), Bookmark::default()))?;
     Ok(topic.0)
 }
 

@@ -13,12 +13,12 @@ use tmux_interface::CapturePane;
 
 use super::jump;
 use crate::board::{Board, Entry, Row};
+use crate::changes::Changes;
 use crate::core::text;
 use crate::draw::table::{Layout, Table};
 use crate::store::Key;
 use crate::sys::{self, child, launcher};
 use crate::tmux::{self, Server};
-use crate::wake::Changes;
 
 /// The ages and the preview move on by themselves.
 const REDRAW: Duration = Duration::from_millis(500);
@@ -58,10 +58,18 @@ impl Pick {
 
     fn open_popup(&self) -> Result<()> {
         let server = Server::current().context("pick needs a terminal or a tmux client")?;
-        let likely = || Some(jump::asker(&Board::load(), None)?.1.name.clone());
-        let client = self.client.clone().or_else(likely).context("no tmux client is attached")?;
+        let board = Board::load();
+        let (_, client) =
+            jump::asker(&board, self.client.as_deref()).context("no tmux client is attached")?;
+        let shown = board.snapshot(&server).and_then(|snapshot| snapshot.panes.get(&client.pane));
+        // tmux draws no popup for a control client, so that gets a window in its session.
+        let session = shown.filter(|_| client.control).map(|pane| format!("={}:", pane.session));
+        let client = client.name.clone();
         let line =
             format!("exec {} pick --client {}", launcher::quoted(), shlex::try_quote(&client)?);
+        if let Some(session) = session {
+            return server.run([tmux::command("new-window", &["-t", &session, &line])]).map(drop);
+        }
         let popup =
             tmux::command("display-popup", &["-c", &client, "-E", "-w", "90%", "-h", "80%", &line]);
         // It returns when the user closes it.
@@ -74,7 +82,7 @@ impl Pick {
         let for_changes = sender.clone();
         std::thread::spawn(move || while sender.send(Some(event::read())).is_ok() {});
         std::thread::spawn(move || {
-            let Ok(changes) = Changes::follow() else { return };
+            let changes = Changes::follow();
             while for_changes.send(None).is_ok() {
                 changes.wait(Changes::LONGEST);
                 std::thread::sleep(Duration::from_millis(30));

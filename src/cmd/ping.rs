@@ -1,17 +1,21 @@
 //! `ping test`, `mute` and `unmute`.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 
 use super::say;
 use crate::board::Board;
-use crate::channel::{self, queue};
+use crate::changes::Changes;
 use crate::config::{Config, Pairings};
-use crate::core::State;
-use crate::core::moment::Kind;
 use crate::modes::Modes;
-use crate::sys::{self, process};
+use crate::ping::channel::{self, Screens};
+use crate::ping::trial::{self, Outcome};
+use crate::sys::{self, child, dirs, environment, log, process};
+use crate::wake::{self, Request};
+
+/// Longer than any channel takes to give up.
+const TEST_TAKES: Duration = Duration::from_secs(45);
 
 #[derive(clap::Subcommand)]
 pub enum Ping {
@@ -22,23 +26,30 @@ pub enum Ping {
 pub fn test() -> Result<()> {
     let routes = channel::routes(&Config::load()?.pings, &Pairings::load()?);
     ensure!(!routes.is_empty(), "no channel is on: run `claude-state install --pings`");
-    let ping = channel::Ping {
-        state: Some(State::Done),
-        clients: Board::load().clients(),
-        tty: process::terminal(std::process::id()),
-        ..channel::Ping::new("test", Kind::Done, "claude-state", "Done", "This is a test ping.")
+    log::failure(environment::note_as_the_users());
+    let (id, changes, deadline) = (sys::token(), Changes::follow(), child::within(TEST_TAKES));
+    let tty = process::terminal(std::process::id());
+    let screens = Screens { place: None, clients: Board::load().clients(), tty };
+    wake::deliver(Request::TestPing(id.clone(), screens), child::within(Duration::from_secs(5)))?;
+    let results = loop {
+        if let Some(results) = trial::results(&id)? {
+            break results;
+        }
+        ensure!(Instant::now() < deadline, "the watcher did not report: run `claude-state doctor`");
+        changes.wait(Duration::from_secs(1));
     };
+    ensure!(
+        !results.is_empty(),
+        "the watcher does not read {}: give the tmux server this shell's XDG_CONFIG_HOME and XDG_DATA_HOME",
+        dirs::short(&Config::path())
+    );
     let mut failures = 0;
-    for mut route in routes {
-        let unseen = ping.clients.is_empty()
-            && (route.name == "tmux" || (route.name == "terminal" && ping.tty.is_none()));
-        let result = route.channel.send(&route.policy.dress(&ping));
-        queue::note_result(route.name, &result);
-        failures += usize::from(result.is_err());
-        say(match result {
-            Ok(()) if unseen => format!("{}: no terminal is attached to show it", route.name),
-            Ok(()) => format!("{}: ok", route.name),
-            Err(error) => format!("{}: failed: {error:#}", route.name),
+    for (name, outcome) in results {
+        failures += usize::from(matches!(outcome, Outcome::Failed(_)));
+        say(match outcome {
+            Outcome::Sent(None) => format!("{name}: ok"),
+            Outcome::Sent(Some(advice)) => format!("{name}: {advice}"),
+            Outcome::Failed(why) => format!("{name}: failed: {why}"),
         })?;
     }
     ensure!(failures == 0, "{failures} of the channels failed");

@@ -6,9 +6,10 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, bail};
 
 use crate::board::Board;
+use crate::changes::Changes;
 use crate::core::{Session, State};
 use crate::store::{self, Key};
-use crate::wake::{self, Changes};
+use crate::wake;
 use crate::{sys, target};
 
 const GONE: u8 = 3;
@@ -34,7 +35,7 @@ pub struct Wait {
 
 impl Wait {
     pub fn run(self) -> Result<ExitCode> {
-        let (changes, began) = (Changes::follow()?, Instant::now());
+        let (changes, began) = (Changes::follow(), Instant::now());
         let mut board = Board::load();
         let key = self.key(&board)?;
         loop {

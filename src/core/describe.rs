@@ -1,6 +1,7 @@
 //! A session in words: its title and its detail.
 
-use super::{Agent, DialogKind, Life, Outcome, Phase, Session, State, Task, TaskKind, text};
+use super::{Agent, DialogKind, Life, Outcome, Phase, Session, State, Task, TaskKind};
+use super::{secrets, text};
 
 impl Agent {
     pub fn name(self) -> &'static str {
@@ -15,10 +16,26 @@ impl Agent {
 }
 
 impl Session {
+    /// A copy with each text masked whole, so that a title or a sentence can safely be cut from it.
+    pub fn masked(&self) -> Session {
+        let mut copy = self.clone();
+        let dialogs = copy.dialogs.iter_mut().flat_map(|dialog| {
+            [&mut dialog.subject].into_iter().chain(&mut dialog.request).chain(&mut dialog.options)
+        });
+        let texts = [&mut copy.project, &mut copy.turn.message]
+            .into_iter()
+            .chain(copy.name.iter_mut().chain(&mut copy.first_request))
+            .chain(copy.tasks.iter_mut().map(|task| &mut task.what).chain(&mut copy.schedules))
+            .chain(dialogs);
+        texts.for_each(|text| *text = secrets::mask(text));
+        copy
+    }
+
     pub fn title(&self) -> String {
         let folder = || Some(text::line(&self.cwd.as_ref()?.file_name()?.to_string_lossy()));
         let id = || Some(text::line(self.id.as_ref()?).chars().take(8).collect());
-        let named = self.name.clone().or_else(|| self.first_request.clone());
+        let named =
+            self.name.clone().or_else(|| self.first_request.as_deref().map(text::first_words));
         named.or_else(folder).or_else(id).unwrap_or_default()
     }
 

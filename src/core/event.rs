@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::{Process, State, Time};
 
 /// One hook payload, translated.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Report {
     pub session_id: Option<String>,
     pub cwd: Option<PathBuf>,
@@ -15,7 +15,7 @@ pub struct Report {
     pub event: Event,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Event {
     /// A new, resumed or cleared conversation.
     Started,

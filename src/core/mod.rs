@@ -5,6 +5,7 @@
 mod describe;
 mod event;
 pub mod moment;
+pub mod routing;
 mod rule;
 pub mod secrets;
 pub mod services;

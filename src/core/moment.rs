@@ -12,7 +12,7 @@ const DIALOG_SETTLES: Duration = Duration::from_millis(650);
 const TURN_SETTLES: Duration = Duration::from_millis(300);
 
 /// Ordered from most to least urgent.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Kind {
     NeedsYou,
@@ -125,6 +125,11 @@ impl Session {
     /// Whether a ping would be left on screen for nothing if the session were dropped.
     pub fn has_stale_ping(&self) -> bool {
         self.pinged.standing && !self.finished_and_left()
+    }
+
+    /// Identifies the dialog or the finished turn that the session pings about, by when it came.
+    pub fn waits_since(&self) -> Option<Time> {
+        self.moment().map(|moment| moment.at)
     }
 
     fn stand(&mut self, step: Step) -> Step {

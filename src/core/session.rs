@@ -83,6 +83,10 @@ pub struct Turn {
     pub scheduled: bool,
     /// The background task that began it.
     pub notified_by: Option<String>,
+    /// How many times in a row a `Stop` hook has sent the agent back to work.
+    pub sent_back: u32,
+    /// The agent would ignore one more of those.
+    pub is_final: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -110,6 +114,8 @@ pub struct Session {
 
     /// When a hook last reported. `None` for a session found in the registry.
     pub heard: Option<Time>,
+    /// When the conversation began. Zero if that was before we first saw it.
+    pub began: Time,
     pub phase: Phase,
     pub turn: Turn,
     pub compacting: bool,

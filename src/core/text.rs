@@ -12,12 +12,16 @@ fn is_hidden(c: char) -> bool {
     c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
 
-/// At most `bytes` bytes, with an ellipsis where something was cut.
+/// At most `bytes` bytes, with an ellipsis where something was cut. No word of ASCII is cut in two:
+/// the start of a credential could no longer be recognised and masked.
 pub fn shorten(text: &str, bytes: usize) -> String {
     if text.len() <= bytes {
         return text.into();
     }
-    format!("{}…", &text[..text.floor_char_boundary(bytes.saturating_sub('…'.len_utf8()))])
+    let (kept, rest) =
+        text.split_at(text.floor_char_boundary(bytes.saturating_sub('…'.len_utf8())));
+    let in_word = |c: char| c.is_ascii_graphic();
+    format!("{}…", if rest.starts_with(in_word) { kept.trim_end_matches(in_word) } else { kept })
 }
 
 /// One line with single spaces and nothing that a terminal would act on.

@@ -12,6 +12,8 @@ const LEAD_WAKES: Duration = Duration::from_secs(2);
 /// With the plugin beside `install`, every event comes twice within this time.
 const ECHO: Duration = Duration::from_secs(1);
 const MOST_QUEUED: usize = 32;
+/// Far more than a title shows, so that a credential at the title's end is kept whole for masking.
+const FIRST_REQUEST_BYTES: usize = 400;
 
 fn enqueue<T>(queue: &mut Vec<T>, item: T) {
     if queue.len() == MOST_QUEUED {
@@ -25,7 +27,9 @@ impl Session {
         self.id = report.session_id.or(self.id.take());
         self.cwd = report.cwd.or(self.cwd.take());
         self.transcript = report.transcript.or(self.transcript.take());
-        self.heard = Some(now);
+        if self.heard.replace(now).is_none() && self.witness.is_none() {
+            self.began = now;
+        }
         if report.event.opens_session() {
             self.ended = None;
         }
@@ -39,7 +43,7 @@ impl Session {
         match event {
             Event::Started => {
                 self.come_to_rest(Phase::Idle, None);
-                self.turn = Turn::default();
+                (self.turn, self.began) = (Turn::default(), now);
                 (self.name, self.first_request) = (None, None);
                 self.tasks.retain(Task::has_shell);
                 self.mates.clear();
@@ -50,7 +54,7 @@ impl Session {
                 self.begin_turn(now);
                 self.turn.scheduled = self.schedules.contains(&prompt);
                 if self.first_request.is_none() && !prompt.is_empty() {
-                    self.first_request = Some(text::first_words(&prompt));
+                    self.first_request = Some(text::shorten(&prompt, FIRST_REQUEST_BYTES));
                 }
                 self.turn.prompt = prompt;
             }
@@ -116,7 +120,7 @@ impl Session {
     fn use_tool(&mut self, by: Option<String>) {
         self.dialogs.retain(|dialog| dialog.by != by && dialog.kind != DialogKind::Notice);
         self.phase = Phase::Turn;
-        self.turn.used_tools = Some(true);
+        (self.turn.used_tools, self.turn.sent_back) = (Some(true), 0);
     }
 
     fn open(&mut self, dialog: Dialog) {

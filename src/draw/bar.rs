@@ -123,7 +123,7 @@ impl Bar {
     }
 
     fn chips<'a>(&'a self, snapshot: &'a Snapshot, named: usize) -> Vec<Chip<'a>> {
-        let ascii = snapshot.clients.iter().any(|client| !client.utf8);
+        let ascii = snapshot.drawn_clients().any(|client| !client.utf8);
         let options = &snapshot.options;
         let chip = |item: &'a Item, after: String| {
             let glyph = options.glyph(item.state, ascii);
@@ -167,7 +167,7 @@ fn telling_apart(pane: &Pane, twins: &[&Pane]) -> String {
 
 /// The columns that the line may take in the narrowest client.
 fn room(snapshot: &Snapshot) -> usize {
-    let screen = snapshot.clients.iter().map(|client| client.width).min().unwrap_or(WIDEST);
+    let screen = snapshot.drawn_clients().map(|client| client.width).min().unwrap_or(WIDEST);
     let own_line = snapshot.options.is_on("line");
     // The window list and the user's own segments keep 80 columns where there are that many.
     let share =

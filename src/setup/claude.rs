@@ -2,11 +2,12 @@
 
 use std::path::PathBuf;
 use std::process::Command;
+use std::sync::LazyLock;
 use std::time::Duration;
 
 use super::edit::Edit;
 use super::json_hooks::{self, Shape};
-use super::{Finding, Hook, Setup, hooks, parse_json};
+use super::{Finding, Hook, Setup, claude_policy, hooks, parse_json};
 use crate::agent::claude::{self, registry};
 use crate::core::{Agent, Process};
 use crate::sys::{child, dirs, files, launcher, process};
@@ -19,6 +20,10 @@ const WITH_REGISTRY: &str = "PostToolUse:SendMessage";
 const WITHOUT_REGISTRY: &str = "PreToolUse PostToolUse PostToolUseFailure";
 /// The first version known to have `Interrupt`. One without it complains at every start.
 const KNOWS_INTERRUPT: [u32; 3] = [2, 1, 358];
+/// The first version known to keep its status in the registry.
+const HAS_REGISTRY: [u32; 3] = [2, 1, 139];
+/// An older one that meets an event it does not know drops all of its settings, deny rules too.
+const OLDEST: [u32; 3] = [2, 1, 101];
 
 pub struct Claude;
 
@@ -51,10 +56,12 @@ impl Setup for Claude {
     }
 
     fn edits(&self, hooks_only: bool) -> Vec<Edit> {
-        let (command, hooks_only) = (launcher::line("hook"), hooks_only || registry_fails());
+        let lacks_registry = version().is_some_and(|version| version < HAS_REGISTRY);
+        let (command, hooks_only) =
+            (launcher::line("hook"), hooks_only || lacks_registry || registry_fails());
         let mut all =
             all_hooks(&command, if hooks_only { WITHOUT_REGISTRY } else { WITH_REGISTRY });
-        if hooks_only && version().is_some_and(|version| version[..] >= KNOWS_INTERRUPT[..]) {
+        if hooks_only && version().is_some_and(|version| version >= KNOWS_INTERRUPT) {
             all.extend(hooks("Interrupt", &command));
         }
         let needed = hooks(NEEDED, "").iter().map(|hook| hook.event).collect();
@@ -69,34 +76,33 @@ impl Setup for Claude {
         vec![edit]
     }
 
+    fn check_version(&self) -> anyhow::Result<()> {
+        let dotted = |version: [u32; 3]| version.map(|part| part.to_string()).join(".");
+        match version().filter(|version| *version < OLDEST) {
+            Some(old) => anyhow::bail!(
+                "Claude Code {} would drop all of its settings, deny rules too, over hooks that it does not know: update it to {} or later",
+                dotted(old),
+                dotted(OLDEST)
+            ),
+            None => Ok(()),
+        }
+    }
+
     fn check(&self) -> Vec<Finding> {
         let text = files::read_text(&settings()).ok().flatten().unwrap_or_default();
-        let mut findings = Vec::new();
-        if parse_json(&text).is_ok_and(|settings| settings["disableAllHooks"] == true) {
-            findings.push(Finding::bad(
-                "Claude Code runs no hooks",
-                format!("remove \"disableAllHooks\" from {}", dirs::short(&settings())),
-            ));
-        }
-        if let Some(command) =
-            json_hooks::command_for(&text, "Stop").filter(|command| command.ends_with(" hook"))
-        {
-            let probe = format!("{} --version", command.trim_end_matches(" hook"));
-            let answer = child::run(
-                Command::new("sh").args(["-c", &probe]),
-                None,
-                child::within(Duration::from_secs(5)),
-            );
-            findings.push(match answer.is_ok_and(|answer| answer.starts_with("claude-state")) {
-                true => Finding::Good("the hooks find the program".into()),
-                false => Finding::bad(
-                    "the hooks do not find the program",
-                    "run `claude-state install` again",
-                ),
-            });
-        }
+        let running = running();
+        let known =
+            crate::store::read_all(|_| true).into_values().flat_map(|record| record.sessions);
+        let projects = (running.iter().filter_map(|agent| process::cwd(agent.pid)))
+            .chain(
+                known
+                    .filter(|session| session.agent == Agent::Claude)
+                    .filter_map(|session| session.cwd),
+            )
+            .chain(std::env::current_dir());
+        let mut findings = claude_policy::check(&projects.collect(), has_plugin(&text));
         let folder = dirs::short(&registry::folder());
-        findings.push(match (running().len(), registry_fails()) {
+        findings.push(match (running.len(), registry_fails()) {
             (0, _) => {
                 Finding::Note("no Claude Code is running, so its registry was not checked".into())
             }
@@ -158,12 +164,17 @@ fn registry_fails() -> bool {
     !running.is_empty() && !running.iter().any(usable)
 }
 
-fn version() -> Option<Vec<u32>> {
-    let printed = child::run(
-        Command::new("claude").arg("--version"),
-        None,
-        child::within(Duration::from_secs(10)),
-    )
-    .ok()?;
-    printed.split_whitespace().next()?.split('.').map(|part| part.parse().ok()).collect()
+/// Of the `claude` on `PATH`, or else of one that its installers have put behind an alias.
+fn version() -> Option<[u32; 3]> {
+    static VERSION: LazyLock<Option<[u32; 3]>> = LazyLock::new(|| {
+        let others = [dirs::home().join(".local/bin/claude"), claude::home().join("local/claude")];
+        let program =
+            launcher::on_path("claude").or(others.into_iter().find(|path| path.exists()))?;
+        let deadline = child::within(Duration::from_secs(10));
+        let printed = child::run(Command::new(program).arg("--version"), None, deadline).ok()?;
+        let numbers =
+            printed.split(|c: char| !c.is_ascii_digit()).filter_map(|part| part.parse().ok());
+        numbers.take(3).collect::<Vec<_>>().try_into().ok()
+    });
+    *VERSION
 }

@@ -42,8 +42,9 @@ impl Setup for Codex {
         let title = Edit {
             path: config(),
             what: "the session id in the terminal title, which tells Codex's panes apart",
-            add: Box::new(|text| edit::toml(text, add_to_title)),
-            remove: Box::new(|text| edit::toml(text, take_from_title)),
+            add: edit::text(|text| edit::toml(text, add_to_title)),
+            command: Box::new(|_| None),
+            remove: edit::text(|text| edit::toml(text, take_from_title)),
             is_in: Box::new(|text| {
                 TITLE_NEEDS.iter().all(|item| {
                     title_items(text).is_some_and(|items| items.contains(&item.to_string()))

@@ -8,7 +8,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::sys::{self, dirs, files};
 
-type Rewrite = Box<dyn Fn(&str) -> Result<String>>;
+type Rewrite = Box<dyn Fn(&[u8]) -> Result<Vec<u8>>>;
+type Reader<T> = Box<dyn Fn(&str) -> T>;
 
 pub struct Edit {
     pub path: PathBuf,
@@ -17,22 +18,57 @@ pub struct Edit {
     pub add: Rewrite,
     pub remove: Rewrite,
     /// Whether a file has what is needed, even if not in our own words.
-    pub is_in: Box<dyn Fn(&str) -> bool>,
+    pub is_in: Reader<bool>,
+    /// A shell line of ours in the file, for `doctor` to try.
+    pub command: Reader<Option<String>>,
+}
+
+/// A rewrite of a format that has to be UTF-8.
+pub fn text(rewrite: impl Fn(&str) -> Result<String> + 'static) -> Rewrite {
+    Box::new(move |bytes| {
+        let text = str::from_utf8(bytes).map_err(|error| {
+            let line = bytes[..error.valid_up_to()].split(|&byte| byte == b'\n').count();
+            anyhow::anyhow!("line {line}: it is not UTF-8")
+        })?;
+        Ok(rewrite(text)?.into())
+    })
+}
+
+/// A file's bytes, which are stored as a string where they can be.
+#[derive(Serialize, Deserialize)]
+#[serde(untagged)]
+enum Content {
+    Text(String),
+    Bytes(Vec<u8>),
+}
+
+impl Content {
+    fn new(bytes: Vec<u8>) -> Content {
+        String::from_utf8(bytes)
+            .map_or_else(|error| Content::Bytes(error.into_bytes()), Content::Text)
+    }
+
+    fn bytes(&self) -> &[u8] {
+        match self {
+            Content::Text(text) => text.as_bytes(),
+            Content::Bytes(bytes) => bytes,
+        }
+    }
 }
 
 /// Lets `uninstall` give back the very bytes, as long as nobody has changed the file since.
 #[derive(Serialize, Deserialize)]
 struct Receipt {
     /// `None` if there was no file.
-    without_us: Option<String>,
-    written: String,
+    without_us: Option<Content>,
+    written: Content,
 }
 
 pub struct Change {
     pub path: PathBuf,
     pub what: &'static str,
-    before: Option<String>,
-    after: Option<String>,
+    before: Option<Vec<u8>>,
+    after: Option<Vec<u8>>,
     receipt: Option<Receipt>,
 }
 
@@ -42,30 +78,31 @@ fn receipt_path(file: &Path) -> PathBuf {
 
 /// What a file held before `install` first changed it, if that is known.
 pub fn original(file: &Path) -> Option<String> {
-    Some(files::load::<Receipt>(&receipt_path(file))?.without_us.unwrap_or_default())
+    let without_us = files::load::<Receipt>(&receipt_path(file))?.without_us;
+    Some(String::from_utf8_lossy(without_us.as_ref().map_or(&[], Content::bytes)).into())
 }
 
 impl Edit {
     /// Changes nothing yet. A file that cannot be understood is an error.
     pub fn plan(&self, install: bool) -> Result<Change> {
-        let before = files::read_text(&self.path)?;
-        let rewrite = |rewrite: &Rewrite, text: &str| {
+        let before = files::read(&self.path)?;
+        let rewrite = |rewrite: &Rewrite, bytes: &[u8]| {
             // Editors on Windows put a mark first, which some of the parsers refuse.
-            let (mark, text) =
-                text.strip_prefix('\u{feff}').map_or(("", text), |text| ("\u{feff}", text));
-            rewrite(text)
-                .map(|text| format!("{mark}{text}"))
+            let rest = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
+            rewrite(rest)
+                .map(|changed| [&bytes[..bytes.len() - rest.len()], &changed].concat())
                 .with_context(|| dirs::short(&self.path))
         };
         let receipt = files::load::<Receipt>(&receipt_path(&self.path))
-            .filter(|receipt| Some(&receipt.written) == before.as_ref());
+            .filter(|receipt| Some(receipt.written.bytes()) == before.as_deref());
         let without_us = match receipt {
-            Some(receipt) => receipt.without_us,
-            None => before.as_deref().map(|text| rewrite(&self.remove, text)).transpose()?,
+            Some(receipt) => receipt.without_us.map(|content| content.bytes().into()),
+            None => before.as_deref().map(|bytes| rewrite(&self.remove, bytes)).transpose()?,
         };
         let (after, receipt) = if install {
-            let written = rewrite(&self.add, before.as_deref().unwrap_or_default())?;
-            (Some(written.clone()), Some(Receipt { without_us, written }))
+            let after = rewrite(&self.add, before.as_deref().unwrap_or_default())?;
+            let (without_us, written) = (without_us.map(Content::new), Content::new(after.clone()));
+            (Some(after), Some(Receipt { without_us, written }))
         } else {
             (without_us, None)
         };
@@ -84,10 +121,10 @@ impl Change {
     }
 
     pub fn diff(&self) -> String {
-        let [before, after] =
-            [&self.before, &self.after].map(|text| text.as_deref().unwrap_or_default());
+        let [before, after] = [&self.before, &self.after]
+            .map(|bytes| String::from_utf8_lossy(bytes.as_deref().unwrap_or_default()));
         let name = dirs::short(&self.path);
-        similar::TextDiff::from_lines(before, after)
+        similar::TextDiff::from_lines(&*before, &*after)
             .unified_diff()
             .context_radius(2)
             .header(&name, &name)
@@ -95,29 +132,52 @@ impl Change {
     }
 
     /// Returns where the backup is, if there was a file to back up.
-    pub fn make(&self) -> Result<Option<PathBuf>> {
-        let backup = self.before.as_ref().map(|before| {
-            let name = self.path.file_name().unwrap_or_default().to_string_lossy();
-            let stamp = sys::clock::wall().to_rfc3339().replace(':', "");
-            let name = format!(
-                "{}.{stamp}.{}.bak",
-                name.trim_start_matches('.'),
-                &sys::digest(before)[..6]
-            );
-            let path = dirs::data().join("backups").join(name);
-            files::replace(&path, before.as_bytes()).map(|()| path)
-        });
-        let backup = backup.transpose()?;
-        match &self.after {
-            Some(after) => files::replace(&self.path, after.as_bytes())?,
-            None => fs::remove_file(self.path.canonicalize()?)?,
-        }
-        match &self.receipt {
-            Some(receipt) => files::save(&receipt_path(&self.path), receipt)?,
-            None => _ = fs::remove_file(receipt_path(&self.path)),
-        }
-        Ok(backup)
+    fn back_up(&self) -> Result<Option<PathBuf>> {
+        let Some(before) = &self.before else { return Ok(None) };
+        let name = self.path.file_name().unwrap_or_default().to_string_lossy();
+        let stamp = sys::clock::wall().to_rfc3339().replace(':', "");
+        let digest = sys::digest(&String::from_utf8_lossy(before));
+        let name = format!("{}.{stamp}.{}.bak", name.trim_start_matches('.'), &digest[..6]);
+        let path = dirs::data().join("backups").join(name);
+        files::replace(&path, before).map(|()| Some(path))
     }
+}
+
+/// `None` removes the file.
+fn write(path: &Path, content: Option<&[u8]>) -> Result<()> {
+    match (content, path.canonicalize()) {
+        (Some(content), _) => files::replace(path, content),
+        (None, Ok(real)) => {
+            fs::remove_file(real).with_context(|| format!("cannot remove {}", path.display()))
+        }
+        (None, Err(_)) => Ok(()),
+    }
+}
+
+/// Makes all of the changes, or takes back those that were made. Returns each one's backup.
+pub fn make_all(changes: &[&Change]) -> Result<Vec<Option<PathBuf>>> {
+    let backups = changes.iter().map(|change| change.back_up()).collect::<Result<_>>();
+    let backups = backups.context("nothing was changed")?;
+    let mut made = Vec::new();
+    let result = changes.iter().try_for_each(|change| {
+        let receipt = change.receipt.as_ref().map(serde_json::to_vec).transpose()?;
+        for (path, content) in
+            [(change.path.clone(), &change.after), (receipt_path(&change.path), &receipt)]
+        {
+            let before = files::read(&path)?;
+            write(&path, content.as_deref())?;
+            made.push((path, before));
+        }
+        anyhow::Ok(())
+    });
+    let Err(error) = result else { return Ok(backups) };
+    let undone = made.iter().rev().map(|(path, before)| write(path, before.as_deref()));
+    Err(error.context(match undone.fold(Ok(()), Result::and) {
+        Ok(()) => "nothing was changed".into(),
+        Err(stuck) => {
+            format!("{stuck:#}: its backup is in {}", dirs::short(&dirs::data().join("backups")))
+        }
+    }))
 }
 
 /// The line ending that a text uses.

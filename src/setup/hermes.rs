@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use serde_json::Value;
 
-use super::edit::Edit;
+use super::edit::{self, Edit};
 use super::{Finding, Setup, hooks, through_sh, yaml_hooks};
 use crate::agent::hermes;
 use crate::core::Agent;
@@ -38,8 +38,11 @@ impl Setup for Hermes {
         vec![Edit {
             path: config(),
             what: "the hooks",
-            add: Box::new(move |text| yaml_hooks::rewrite(text, &all)),
-            remove: Box::new(|text| yaml_hooks::rewrite(text, &[])),
+            add: edit::text(move |text| yaml_hooks::rewrite(text, &all)),
+            remove: edit::text(|text| yaml_hooks::rewrite(text, &[])),
+            command: Box::new(|text| {
+                Some(yaml_hooks::split(text).ok()?.1.first()?.1["command"].as_str()?.into())
+            }),
             is_in: Box::new(move |text| {
                 yaml_hooks::split(text).is_ok_and(|(_, ours)| has_all(&ours))
             }),

@@ -7,11 +7,11 @@ use anyhow::{Result, anyhow, ensure};
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::edit::Edit;
+use super::edit::{self, Edit};
 use super::json_text::Node;
 use super::{Hook, parse_json};
 use crate::config::line_of;
-use crate::sys::launcher::runs_hook;
+use crate::sys::launcher::{is_only_hook, runs_hook};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Shape {
@@ -23,29 +23,37 @@ pub enum Shape {
 
 /// `needed` are the events without which a state would be wrong.
 pub fn edit(path: PathBuf, shape: Shape, hooks: Vec<Hook>, needed: Vec<&'static str>) -> Edit {
+    let first = needed[0];
     Edit {
         path,
         what: "the hooks",
-        add: Box::new(move |text| rewrite(text, shape, &hooks)),
-        remove: Box::new(move |text| rewrite(text, shape, &[])),
+        add: edit::text(move |text| rewrite(text, shape, &hooks)),
+        remove: edit::text(move |text| rewrite(text, shape, &[])),
+        command: Box::new(move |text| command_for(text, first).filter(|line| is_only_hook(line))),
         is_in: Box::new(move |text| needed.iter().all(|event| command_for(text, event).is_some())),
     }
 }
 
-/// The command of our hook for an event.
+/// The first command that runs our hook for an event, even if it is the user's own.
 pub fn command_for(text: &str, event: &str) -> Option<String> {
     let file = parse_json(text).ok()?;
     let entries = file["hooks"][event].as_array()?.iter();
     let mut hooks = entries.flat_map(|entry| {
         entry["hooks"].as_array().map_or(std::slice::from_ref(entry), Vec::as_slice)
     });
-    hooks.find(|hook| is_ours(hook)).and_then(|hook| hook["command"].as_str()).map(String::from)
+    hooks.find_map(|hook| Some(shell_line(hook)).filter(|line| runs_hook(line)))
+}
+
+/// A hook with `args` runs with no shell. This is the line that does the same.
+fn shell_line(hook: &Value) -> String {
+    let command = hook["command"].as_str().unwrap_or_default();
+    let Some(arguments) = hook["args"].as_array() else { return command.into() };
+    let words = std::iter::once(command).chain(arguments.iter().filter_map(Value::as_str));
+    shlex::try_join(words).unwrap_or_default()
 }
 
 fn is_ours(hook: &Value) -> bool {
-    let (command, first_argument) =
-        (hook["command"].as_str().unwrap_or_default(), hook["args"][0].as_str());
-    runs_hook(&format!("{command} {}", first_argument.unwrap_or_default()))
+    is_only_hook(&shell_line(hook))
 }
 
 /// Leaves `wanted` as the only entries of ours.

@@ -1,6 +1,7 @@
 //! What `install` changes, `uninstall` takes back and `doctor` checks.
 
 mod claude;
+mod claude_policy;
 mod codex;
 mod cursor;
 pub mod edit;
@@ -32,6 +33,11 @@ pub trait Setup {
 
     /// `hooks_only` asks for the events that stand in for a second witness.
     fn edits(&self, hooks_only: bool) -> Vec<Edit>;
+
+    /// Fails, with what to do, if the hooks would do harm in the version that is installed.
+    fn check_version(&self) -> Result<()> {
+        Ok(())
+    }
 
     /// What the user still has to do.
     fn advice(&self) -> Option<&'static str> {

@@ -1,8 +1,8 @@
 //! `install --pings`: turns on the channels that will work on this machine.
 
 use super::edit::{self, Edit};
-use crate::channel;
 use crate::config::Config;
+use crate::ping::channel;
 
 pub fn edit() -> Edit {
     let desktop = channel::has_desktop();
@@ -23,8 +23,9 @@ pub fn edit() -> Edit {
         } else {
             "terminal and tmux pings, since no desktop is in reach"
         },
-        add: Box::new(move |text| edit::toml(text, add)),
-        remove: Box::new(|text| Ok(text.into())),
+        add: edit::text(move |text| edit::toml(text, add)),
+        command: Box::new(|_| None),
+        remove: edit::text(|text| Ok(text.into())),
         is_in: Box::new(|_| true),
     }
 }

@@ -9,7 +9,11 @@ use anyhow::{Result, anyhow, ensure};
 use serde_json::{Value, json};
 
 use super::{Hook, edit};
-use crate::sys::launcher::runs_hook;
+use crate::sys::launcher::is_only_hook;
+
+fn is_ours(entry: &Value) -> bool {
+    is_only_hook(entry["command"].as_str().unwrap_or_default())
+}
 
 /// The file without our entries, and our entries as event and entry.
 pub fn split(text: &str) -> Result<(Value, Vec<(String, Value)>)> {
@@ -25,8 +29,7 @@ pub fn split(text: &str) -> Result<(Value, Vec<(String, Value)>)> {
         for (event, list) in
             events.iter_mut().filter_map(|(event, list)| Some((event, list.as_array_mut()?)))
         {
-            let own = list
-                .extract_if(.., |entry| runs_hook(entry["command"].as_str().unwrap_or_default()));
+            let own = list.extract_if(.., |entry| is_ours(entry));
             ours.extend(own.map(|entry| (event.clone(), entry)));
         }
         events.retain(|_, list| !list.is_null() && *list != json!([]));
@@ -142,17 +145,12 @@ impl Lines {
     fn remove(&mut self, event: &str) {
         let Some(hooks) = self.find(0..self.lines.len(), "hooks") else { return };
         let Some(event) = self.find(self.body(hooks), event) else { return };
-        // A program that rewrote the file may have folded the command over several lines.
-        let unfolded = |item: usize| {
-            self.lines[item..self.body(item).end]
-                .concat()
-                .replace('\\', " ")
-                .split_whitespace()
-                .collect::<Vec<_>>()
-                .join(" ")
+        let holds_ours = |item: usize| {
+            let list =
+                serde_saphyr::from_str::<Value>(&self.lines[item..self.body(item).end].concat());
+            list.is_ok_and(|list| is_ours(&list[0]))
         };
-        let Some(item) =
-            self.body(event).find(|line| self.is_item(*line) && runs_hook(&unfolded(*line)))
+        let Some(item) = self.body(event).find(|line| self.is_item(*line) && holds_ours(*line))
         else {
             return;
         };

@@ -1,7 +1,6 @@
 //! Where things are kept. XDG names hold on macOS too.
 
 use std::path::{Path, PathBuf};
-use std::sync::LazyLock;
 
 pub fn home() -> PathBuf {
     std::env::home_dir().unwrap_or_else(|| "/".into())
@@ -24,14 +23,6 @@ pub fn config() -> PathBuf {
 /// For secrets and backups. The configuration folder is often in a dotfiles repository.
 pub fn data() -> PathBuf {
     from_var("XDG_DATA_HOME", ".local/share").join("claude-state")
-}
-
-/// Per host, because a home can be shared and pids cannot.
-pub fn state() -> &'static Path {
-    static STATE: LazyLock<PathBuf> = LazyLock::new(|| {
-        from_var("XDG_STATE_HOME", ".local/state").join("claude-state").join(super::os::host())
-    });
-    &STATE
 }
 
 /// A path as a user would type it.

@@ -2,31 +2,37 @@
 
 use std::fs::{self, DirBuilder, File, OpenOptions};
 use std::io::{self, Read, Write};
-use std::os::unix::fs::{DirBuilderExt, FileExt, OpenOptionsExt};
+use std::os::unix::fs::{DirBuilderExt, FileExt, MetadataExt, OpenOptionsExt};
 use std::path::Path;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use serde::{Serialize, de::DeserializeOwned};
 
+/// What root makes in a user's folder is that user's, so that they can go on using it.
+fn give_to_folders_owner(path: &Path) {
+    if rustix::process::geteuid().is_root()
+        && let Some(Ok(folder)) = path.parent().map(Path::metadata)
+        && folder.uid() != 0
+    {
+        let _ = std::os::unix::fs::lchown(path, Some(folder.uid()), Some(folder.gid()));
+    }
+}
+
 pub fn make_private_dir(path: &Path) -> io::Result<()> {
-    DirBuilder::new().recursive(true).mode(0o700).create(path)
+    let missing: Vec<_> = path.ancestors().take_while(|folder| !folder.exists()).collect();
+    DirBuilder::new().recursive(true).mode(0o700).create(path)?;
+    missing.into_iter().rev().for_each(give_to_folders_owner);
+    Ok(())
 }
 
 /// Opens for reading and writing, and makes the file and its folder if need be.
 pub fn open_private(path: &Path) -> io::Result<File> {
-    let open = || {
-        OpenOptions::new()
-            .read(true)
-            .write(true)
-            .create(true)
-            .truncate(false)
-            .mode(0o600)
-            .open(path)
-    };
-    open().or_else(|_| {
+    let open =
+        |create| OpenOptions::new().read(true).write(true).create(create).mode(0o600).open(path);
+    open(false).or_else(|_| {
         make_private_dir(path.parent().unwrap_or(path))?;
-        open()
+        open(true).inspect(|_| give_to_folders_owner(path))
     })
 }
 
@@ -44,7 +50,7 @@ pub fn lock(file: &File, deadline: Instant) -> io::Result<()> {
 
 /// Keeps others who ask for the same name waiting, until the result is dropped.
 pub fn turn(name: &str) -> Result<File> {
-    let path = super::dirs::state().join(format!("{name}.lock"));
+    let path = super::state_folder::path().join(format!("{name}.lock"));
     let file = open_private(&path).and_then(|file| {
         lock(&file, Instant::now() + Duration::from_secs(5))?;
         Ok(file)
@@ -70,13 +76,19 @@ pub fn read_end(path: &Path, limit: u64) -> io::Result<(String, bool)> {
 }
 
 /// A file of the user's. `None` if it is missing.
-pub fn read_text(path: &Path) -> Result<Option<String>> {
-    let text = match fs::metadata(path) {
+pub fn read(path: &Path) -> Result<Option<Vec<u8>>> {
+    let bytes = match fs::metadata(path) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
         Ok(file) if file.len() > 16 << 20 => Err(io::Error::other("it is larger than 16 MB")),
-        _ => fs::read_to_string(path),
+        _ => fs::read(path),
     };
-    text.map(Some).with_context(|| format!("cannot read {}", super::dirs::short(path)))
+    bytes.map(Some).with_context(|| format!("cannot read {}", super::dirs::short(path)))
+}
+
+/// As [`read`], for a format that has to be UTF-8.
+pub fn read_text(path: &Path) -> Result<Option<String>> {
+    let text = read(path)?.map(String::from_utf8).transpose();
+    text.with_context(|| format!("cannot read {}", super::dirs::short(path)))
 }
 
 /// The names in a folder. A missing folder has none.
@@ -88,24 +100,48 @@ pub fn names(folder: &Path) -> Vec<String> {
         .collect()
 }
 
-/// Replaces a file in one step. A link stays a link, the mode stays, and a new file is private.
+/// Gives a file new content. Its links, owner and mode stay, and a new file is private.
 pub fn replace(path: &Path, content: &[u8]) -> Result<()> {
-    let write = || -> io::Result<()> {
-        let target = fs::canonicalize(path)
-            .or_else(|_| fs::read_link(path).map(|link| path.with_file_name("").join(link)))
-            .unwrap_or_else(|_| path.into());
-        let folder = target.parent().unwrap_or(&target);
-        make_private_dir(folder)?;
-        let mut file = tempfile::NamedTempFile::new_in(folder)?;
-        file.write_all(content)?;
-        if let Ok(old) = fs::metadata(&target) {
+    let target = fs::canonicalize(path)
+        .or_else(|_| fs::read_link(path).map(|link| path.with_file_name("").join(link)))
+        .unwrap_or_else(|_| path.into());
+    let written = match fs::metadata(&target) {
+        Ok(old) if old.nlink() > 1 => overwrite(&target, content),
+        // A rename fails on a mount point, in a folder that is read-only, and on a full disk.
+        Ok(old) => {
+            rename_over(&target, content, Some(old)).or_else(|_| overwrite(&target, content))
+        }
+        Err(_) => rename_over(&target, content, None),
+    };
+    written.with_context(|| format!("cannot write {}", path.display()))
+}
+
+/// In one step, so that no reader sees half of it.
+fn rename_over(target: &Path, content: &[u8], old: Option<fs::Metadata>) -> io::Result<()> {
+    let folder = target.parent().unwrap_or(target);
+    make_private_dir(folder)?;
+    let mut file = tempfile::NamedTempFile::new_in(folder)?;
+    file.write_all(content)?;
+    match old {
+        Some(old) => {
+            std::os::unix::fs::fchown(&file, Some(old.uid()), Some(old.gid()))?;
             file.as_file().set_permissions(old.permissions())?;
             file.as_file().sync_data()?;
         }
-        file.persist(&target)?;
-        Ok(())
-    };
-    write().with_context(|| format!("cannot write {}", path.display()))
+        None => give_to_folders_owner(file.path()),
+    }
+    file.persist(target).map(drop).map_err(io::Error::from)
+}
+
+/// The part that needs new space goes first, so that a full disk leaves the old content whole.
+fn overwrite(target: &Path, content: &[u8]) -> io::Result<()> {
+    let file = OpenOptions::new().write(true).open(target)?;
+    let old_size = file.metadata()?.len();
+    let (start, end) = content.split_at(content.len().min(old_size as usize));
+    file.write_all_at(end, old_size).inspect_err(|_| _ = file.set_len(old_size))?;
+    file.write_all_at(start, 0)?;
+    file.set_len(content.len() as u64)?;
+    file.sync_data()
 }
 
 /// Disposable state: a missing or damaged file counts as none.
@@ -122,11 +158,14 @@ pub fn update<T, R>(name: &str, change: impl FnOnce(&mut T) -> R) -> Result<R>
 where
     T: Serialize + DeserializeOwned + Default + Clone + PartialEq,
 {
-    let (_turn, path) = (turn(name)?, super::dirs::state().join(format!("{name}.json")));
+    let (_turn, path) = (turn(name)?, super::state_folder::path().join(format!("{name}.json")));
     let before: T = load(&path).unwrap_or_default();
     let mut value = before.clone();
     let result = change(&mut value);
-    if value != before {
+    if value != before && value == T::default() {
+        // That needs no space, so a full disk cannot keep away mode on.
+        fs::remove_file(&path).with_context(|| format!("cannot remove {}", path.display()))?;
+    } else if value != before {
         save(&path, &value)?;
     }
     Ok(result)
@@ -134,5 +173,5 @@ where
 
 /// Reads a file that [`update`] keeps.
 pub fn current<T: DeserializeOwned + Default>(name: &str) -> T {
-    load(&super::dirs::state().join(format!("{name}.json"))).unwrap_or_default()
+    load(&super::state_folder::path().join(format!("{name}.json"))).unwrap_or_default()
 }

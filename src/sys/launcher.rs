@@ -2,8 +2,13 @@
 
 use std::env;
 use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::LazyLock;
+use std::time::Duration;
 
-use super::dirs;
+use regex_lite::Regex;
+
+use super::{child, dirs};
 
 const NAME: &str = "claude-state";
 /// Searched after `PATH`, which is short for an agent that a desktop or an editor started.
@@ -32,6 +37,19 @@ pub fn quoted() -> String {
     shlex::try_quote(&path().to_string_lossy()).map(String::from).unwrap_or_default()
 }
 
+/// A shell line that runs this very program, or another copy once this one has been moved.
+pub fn on_this_machine(arguments: &str) -> String {
+    format!(
+        "p={}; [ -x \"$p\" ] || p={NAME}; PATH=\"$PATH{}\" \"$p\" {arguments}",
+        quoted(),
+        usual()
+    )
+}
+
+fn usual() -> String {
+    USUAL.map(|folder| format!(":$HOME/{folder}")).concat()
+}
+
 /// A shell line that runs this program, also on another machine, and is silent where it is missing.
 pub fn line(arguments: &str) -> String {
     line_with(unusual_folder().as_deref(), arguments)
@@ -49,8 +67,7 @@ pub fn line_with(folder: Option<&Path>, arguments: &str) -> String {
         Ok(inside) => format!("$HOME/{}:", escape(inside)),
         Err(_) => format!("{}:", escape(folder)),
     });
-    let (first, usual) =
-        (first.unwrap_or_default(), USUAL.map(|folder| format!(":$HOME/{folder}")).concat());
+    let (first, usual) = (first.unwrap_or_default(), usual());
     format!(
         "PATH=\"{first}$PATH{usual}\"; command -v {NAME} >/dev/null || exit 0; exec {NAME} {arguments}"
     )
@@ -64,7 +81,41 @@ fn unusual_folder() -> Option<PathBuf> {
     (!usual && !found).then(|| folder.into())
 }
 
-/// Whether a command, such as a hook's, is one that runs our hook.
+/// The arguments of a shell line that runs this program and does nothing else: one that [`line`]
+/// made on any machine, or a plain call. A line that does more is the user's, and never replaced.
+pub fn arguments_in(command: &str) -> Option<String> {
+    static CALL: LazyLock<Regex> = LazyLock::new(|| {
+        let search = r#"PATH="(?:[^"\\]|\\.)*"; command -v claude-state >/dev/null \|\| (?:exit 0|exec echo \{\}); (?:exec )?"#;
+        let folder = r#"(?:"[^"`(]*"|'[^']*'|\\.|[^\s"'`;&|<>()=\\])*"#;
+        Regex::new(&format!(r"^(?:{search})?({folder}) +(.*)$")).expect("a constant pattern")
+    });
+    if let [shell, flag, inner] = &shlex::split(command)?[..]
+        && (shell.as_str(), flag.as_str()) == ("sh", "-c")
+    {
+        return arguments_in(inner);
+    }
+    let (_, [program, arguments]) = CALL.captures(command.trim())?.extract();
+    Path::new(shlex::split(program)?.first()?).ends_with(NAME).then(|| arguments.into())
+}
+
+/// Whether a command is our hook and nothing else.
+pub fn is_only_hook(command: &str) -> bool {
+    let is_plain = |c: char| c.is_ascii_alphanumeric() || " _=-".contains(c);
+    arguments_in(command).is_some_and(|arguments| {
+        arguments.split(' ').next() == Some("hook") && arguments.chars().all(is_plain)
+    })
+}
+
+/// Whether a line that runs this program with these arguments finds it, starting from this `PATH`.
+pub fn is_found_by(line: &str, arguments: &str, path: Option<&str>) -> bool {
+    let Some((before, after)) = line.rsplit_once(arguments) else { return false };
+    let mut shell = Command::new("/bin/sh");
+    shell.args(["-c", &format!("{before}--version{after}")]).envs(path.map(|path| ("PATH", path)));
+    let printed = child::run(&mut shell, None, child::within(Duration::from_secs(5)));
+    printed.is_ok_and(|printed| printed.starts_with(NAME))
+}
+
+/// Whether a command runs our hook, perhaps among other things.
 pub fn runs_hook(command: &str) -> bool {
     command.match_indices(NAME).any(|(at, _)| {
         let starts_word = command[..at].chars().next_back().is_none_or(|c| " /\"';".contains(c));
@@ -72,4 +123,36 @@ pub fn runs_hook(command: &str) -> bool {
         starts_word
             && rest.is_some_and(|rest| rest.is_empty() || rest.starts_with([' ', '\'', '"', ';']))
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_hook_that_does_anything_more_is_the_users() {
+        let written = line_with(Some(Path::new("/it's \"my\" $bin")), "hook --agent codex");
+        let wrapped = shlex::try_join(["sh", "-c", &written]).unwrap();
+        for ours in
+            [&written, &wrapped, "claude-state hook Stop", "\"$HOME/my bin/claude-state\" hook"]
+        {
+            assert!(is_only_hook(ours), "{ours}");
+        }
+        for theirs in [
+            "claude-state hook; afplay done.aiff",
+            "claude-state hook && say done",
+            "claude-state hook\nsay done",
+            "claude-state hook 2>>errors",
+            "tee log | claude-state hook",
+            "say done;/bin/claude-state hook",
+            "DEBUG=1 claude-state hook",
+            "timeout 2 claude-state hook",
+            "sh -c 'claude-state hook; say done'",
+            "not-claude-state hook",
+            &format!("{written}; say done"),
+            &format!("say done; {written}"),
+        ] {
+            assert!(!is_only_hook(theirs), "{theirs}");
+        }
+    }
 }

@@ -2,7 +2,7 @@
 
 use std::fs::{self, File};
 use std::os::fd::OwnedFd;
-use std::os::unix::fs::FileExt;
+use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::{Path, PathBuf};
 use std::str::Split;
 
@@ -14,8 +14,16 @@ use crate::core::{Life, Process, WallTime};
 
 pub const STEADY_CLOCK: rustix::time::ClockId = rustix::time::ClockId::Boottime;
 
-pub fn host() -> String {
-    rustix::system::uname().nodename().to_string_lossy().replace('/', "_")
+/// Differs between any two places in which a pid can mean two processes.
+pub fn boot_identity() -> String {
+    let [machine, boot] = ["/etc/machine-id", "/proc/sys/kernel/random/boot_id"]
+        .map(|file| fs::read_to_string(file).unwrap_or_default());
+    format!("{machine} {boot} {}", fs::read_link("/proc/self/ns/pid").unwrap_or_default().display())
+}
+
+/// A Linux machine that sleeps when idle is left to its own settings.
+pub fn keep_awake() -> Option<std::process::Child> {
+    None
 }
 
 /// From now on, waking this process never takes the processor from the hook that woke it.
@@ -24,9 +32,11 @@ pub fn yield_to_others() {
     unsafe { libc::sched_setscheduler(0, libc::SCHED_BATCH, &std::mem::zeroed()) };
 }
 
+/// A Docker Desktop container runs on WSL's kernel too, but cannot start Windows' programs.
 pub fn is_wsl() -> bool {
-    super::var("WSL_DISTRO_NAME").is_some()
-        || rustix::system::uname().release().to_string_lossy().to_lowercase().contains("microsoft")
+    let kernel = rustix::system::uname().release().to_string_lossy().to_lowercase();
+    (super::var("WSL_DISTRO_NAME").is_some() || kernel.contains("microsoft"))
+        && super::launcher::on_path("powershell.exe").is_some()
 }
 
 /// Hands over the fields of `stat` from the third on. The second, the name, can hold anything.
@@ -98,20 +108,22 @@ pub fn arguments(pid: u32) -> Vec<String> {
     words(pid, "cmdline")
 }
 
-/// As it was when the process started.
-pub fn variable(pid: u32, name: &str) -> Option<String> {
-    let value = |pair: &String| Some(pair.strip_prefix(name)?.strip_prefix('=')?.to_owned());
-    words(pid, "environ").iter().find_map(value).filter(|value| !value.is_empty())
+/// As `NAME=value`, and as they were when the process started.
+pub fn environment(pid: u32) -> Vec<String> {
+    words(pid, "environ")
 }
 
 pub fn cwd(pid: u32) -> Option<PathBuf> {
     fs::read_link(format!("/proc/{pid}/cwd")).ok()
 }
 
-/// Its program, if that has this name. The path runs it even after an upgrade has deleted it.
+/// Its program, if that has this name and the process is the user's own.
+/// The path runs it even after an upgrade has deleted it.
 pub fn executable(pid: u32, name: &str) -> Option<PathBuf> {
     let link = PathBuf::from(format!("/proc/{pid}/exe"));
-    fs::read_link(&link).ok()?.file_name()?.to_str()?.starts_with(name).then_some(link)
+    let is_own = link.symlink_metadata().ok()?.uid() == rustix::process::geteuid().as_raw();
+    let has_name = fs::read_link(&link).ok()?.file_name()?.to_str()?.starts_with(name);
+    (is_own && has_name).then_some(link)
 }
 
 pub fn children(pid: u32) -> Vec<u32> {

@@ -9,7 +9,7 @@ use crate::core::text;
 const MOST_BYTES: u64 = 64 * 1024;
 
 pub fn path() -> PathBuf {
-    super::dirs::state().join("log")
+    super::state_folder::path().join("log")
 }
 
 pub fn write(message: impl Display) {

@@ -1,19 +1,35 @@
-//! Processes on macOS, from `sysinfo`.
+//! Processes on macOS, from `libproc`, `sysctl` and `kqueue`. No question starts a child process.
 
-use std::os::fd::OwnedFd;
+use std::ffi::{CStr, OsStr, c_int};
+use std::os::fd::{AsRawFd, FromRawFd, OwnedFd};
+use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
-use std::process::Command;
-use std::time::Duration;
+use std::process::{Child, Command, Stdio};
+use std::ptr::{null, null_mut};
 
-use sysinfo::{Pid, ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, System, UpdateKind};
-
-use super::child;
+use super::procargs::Procargs;
 use super::process::Info;
-use crate::core::{Life, Process, Time};
+use crate::core::{Life, Process, WallTime};
 
-/// A Mac's name changes with its network, and its home is its own.
-pub fn host() -> String {
-    "local".into()
+/// On macOS this one goes on during sleep.
+pub const STEADY_CLOCK: rustix::time::ClockId = rustix::time::ClockId::Monotonic;
+/// The kinds of list in `<sys/proc_info.h>`.
+const PROC_UID_ONLY: u32 = 4;
+const PROC_PPID_ONLY: u32 = 6;
+
+pub fn boot_identity() -> String {
+    let (mut uuid, mut size) = ([0u8; 64], 64);
+    let name = c"kern.bootsessionuuid".as_ptr();
+    // SAFETY: `size` is the size of the buffer.
+    unsafe { libc::sysctlbyname(name, uuid.as_mut_ptr().cast(), &mut size, null_mut(), 0) };
+    String::from_utf8_lossy(&uuid).into()
+}
+
+/// Keeps the Mac from sleeping when idle, until the child is killed or this process ends.
+pub fn keep_awake() -> Option<Child> {
+    let mut caffeinate = Command::new("/usr/bin/caffeinate");
+    caffeinate.args(["-i", "-s", "-w", &std::process::id().to_string()]).stdin(Stdio::null());
+    caffeinate.spawn().ok()
 }
 
 pub fn yield_to_others() {}
@@ -22,26 +38,31 @@ pub fn is_wsl() -> bool {
     false
 }
 
-fn ask<T>(
-    pid: u32,
-    about: ProcessRefreshKind,
-    pick: impl FnOnce(&sysinfo::Process) -> Option<T>,
-) -> Option<T> {
-    let (mut system, pid) = (System::new().ok()?, Pid::from_u32(pid));
-    system.refresh_processes_specifics(ProcessesToUpdate::Some(&[pid]), true, about);
-    pick(system.process(pid)?)
+/// # Safety
+/// `T` is the plain C struct that belongs to `flavor`.
+unsafe fn pid_info<T>(pid: u32, flavor: c_int) -> Option<T> {
+    // SAFETY: zeroes are valid for a C struct, and the call is given its size.
+    unsafe {
+        let (mut info, size) = (std::mem::zeroed::<T>(), size_of::<T>() as c_int);
+        let written = libc::proc_pidinfo(pid as c_int, flavor, 0, (&raw mut info).cast(), size);
+        (written == size).then_some(info)
+    }
+}
+
+fn bsd_info(pid: u32) -> Option<libc::proc_bsdinfo> {
+    // SAFETY: the struct belongs to the flavor.
+    unsafe { pid_info(pid, libc::PROC_PIDTBSDINFO) }
 }
 
 pub fn info(pid: u32) -> Option<Info> {
-    ask(pid, ProcessRefreshKind::nothing(), |found| {
-        let life = match found.status() {
-            ProcessStatus::Stop => Life::Suspended,
-            ProcessStatus::Zombie => Life::Gone,
-            _ => Life::Running,
-        };
-        let parent = found.parent().map_or(0, Pid::as_u32);
-        Some(Info { process: Process { pid, start: found.start_time() }, parent, life })
-    })
+    let found = bsd_info(pid)?;
+    let life = match found.pbi_status {
+        libc::SSTOP => Life::Suspended,
+        libc::SZOMB => Life::Gone,
+        _ => Life::Running,
+    };
+    let start = found.pbi_start_tvsec * 1000 + found.pbi_start_tvusec / 1000;
+    Some(Info { process: Process { pid, start }, parent: found.pbi_ppid, life })
 }
 
 pub struct Probe(Process);
@@ -52,76 +73,102 @@ impl Probe {
     }
 
     pub fn life(&self) -> Life {
-        super::process::life(self.0)
+        let found = info(self.0.pid).filter(|info| info.process == self.0);
+        found.map_or(Life::Gone, |info| info.life)
     }
 }
 
-fn printed(program: &str, arguments: &[&str]) -> String {
-    let deadline = child::within(Duration::from_millis(300));
-    child::run(Command::new(program).args(arguments), None, deadline).unwrap_or_default()
-}
-
 pub fn terminal(pid: u32) -> Option<PathBuf> {
-    let name = printed("/bin/ps", &["-o", "tty=", "-p", &pid.to_string()]);
-    name.starts_with("tty").then(|| PathBuf::from("/dev").join(name.trim()))
+    const NO_DEVICE: u32 = u32::MAX;
+    let device = Some(bsd_info(pid)?.e_tdev).filter(|device| *device != NO_DEVICE)?;
+    // The low 24 bits are the minor number, which numbers the pseudo-terminals.
+    Some(format!("/dev/ttys{:03}", device & 0xff_ffff).into())
 }
 
 pub fn group(pid: u32) -> Option<u32> {
-    numbers("/bin/ps", &["-o", "pgid=", "-p", &pid.to_string()]).pop()
-}
-
-fn numbers(program: &str, arguments: &[&str]) -> Vec<u32> {
-    printed(program, arguments).split_whitespace().filter_map(|word| word.parse().ok()).collect()
+    Some(bsd_info(pid)?.pbi_pgid)
 }
 
 pub fn foreground(pid: u32) -> Option<u32> {
-    numbers("/bin/ps", &["-o", "tpgid=", "-p", &pid.to_string()]).pop()
+    Some(bsd_info(pid)?.e_tpgid).filter(|group| *group != 0)
 }
 
 /// A process that reuses the pid started after the entry was made.
-pub fn was_started_at(process: Process, _: Option<&str>, started: Option<Time>) -> bool {
-    started.is_none_or(|started| process.start <= started.0 / 1000)
+pub fn was_started_at(process: Process, _: Option<&str>, started: Option<WallTime>) -> bool {
+    started.is_none_or(|started| process.start <= started.0)
+}
+
+fn procargs(pid: u32) -> Procargs {
+    // SAFETY: the call only reads a limit. A smaller buffer would get just the end of the block.
+    let mut size = unsafe { libc::sysconf(libc::_SC_ARG_MAX) }.max(0) as usize;
+    let mut block = vec![0u8; size];
+    let mut name = [libc::CTL_KERN, libc::KERN_PROCARGS2, pid as c_int];
+    // SAFETY: `size` is within the buffer, and `name` has three parts.
+    let failed = unsafe {
+        libc::sysctl(name.as_mut_ptr(), 3, block.as_mut_ptr().cast(), &mut size, null_mut(), 0)
+    };
+    Procargs::parse(&block[..if failed == 0 { size } else { 0 }])
 }
 
 pub fn arguments(pid: u32) -> Vec<String> {
-    let about = ProcessRefreshKind::nothing().with_cmd(UpdateKind::Always);
-    ask(pid, about, |found| {
-        Some(found.cmd().iter().map(|word| word.to_string_lossy().into()).collect())
-    })
-    .unwrap_or_default()
+    procargs(pid).arguments
 }
 
-pub fn variable(pid: u32, name: &str) -> Option<String> {
-    let value = |pair: &std::ffi::OsString| {
-        Some(pair.to_str()?.strip_prefix(name)?.strip_prefix('=')?.to_owned())
-    };
-    let about = ProcessRefreshKind::nothing().with_environ(UpdateKind::Always);
-    ask(pid, about, |found| found.environ().iter().find_map(value))
-        .filter(|value| !value.is_empty())
+pub fn environment(pid: u32) -> Vec<String> {
+    procargs(pid).environment
+}
+
+fn path(bytes: &[u8]) -> Option<PathBuf> {
+    let text = CStr::from_bytes_until_nul(bytes).ok().filter(|text| !text.is_empty())?;
+    Some(OsStr::from_bytes(text.to_bytes()).into())
 }
 
 pub fn cwd(pid: u32) -> Option<PathBuf> {
-    ask(pid, ProcessRefreshKind::nothing().with_cwd(UpdateKind::Always), |found| {
-        Some(found.cwd()?.into())
-    })
+    // SAFETY: the struct belongs to the flavor.
+    let found: libc::proc_vnodepathinfo = unsafe { pid_info(pid, libc::PROC_PIDVNODEPATHINFO) }?;
+    path(&found.pvi_cdir.vip_path.as_flattened().iter().map(|c| *c as u8).collect::<Vec<_>>())
 }
 
+/// Its program, if that has this name and the process is the user's own.
 pub fn executable(pid: u32, name: &str) -> Option<PathBuf> {
-    let about = ProcessRefreshKind::nothing().with_exe(UpdateKind::Always);
-    ask(pid, about, |found| {
-        found.exe().filter(|path| path.ends_with(name) && path.exists()).map(PathBuf::from)
-    })
+    bsd_info(pid).filter(|found| found.pbi_uid == rustix::process::geteuid().as_raw())?;
+    let mut bytes = [0u8; libc::PROC_PIDPATHINFO_MAXSIZE as usize];
+    // SAFETY: the call is given the buffer's size.
+    unsafe { libc::proc_pidpath(pid as c_int, bytes.as_mut_ptr().cast(), bytes.len() as u32) };
+    path(&bytes).filter(|path| path.ends_with(name) && path.exists())
+}
+
+fn list(kind: u32, of: u32) -> Vec<u32> {
+    // SAFETY: with no buffer, the call only says how many bytes any list can take.
+    let size = unsafe { libc::proc_listpids(kind, of, null_mut(), 0) }.max(0);
+    let mut pids = vec![0u32; size as usize / size_of::<u32>()];
+    // SAFETY: the call is given the buffer's size.
+    unsafe { libc::proc_listpids(kind, of, pids.as_mut_ptr().cast(), size_of_val(&pids[..]) as _) };
+    pids.retain(|pid| *pid != 0);
+    pids
 }
 
 pub fn children(pid: u32) -> Vec<u32> {
-    numbers("/usr/bin/pgrep", &["-P", &pid.to_string()])
+    list(PROC_PPID_ONLY, pid)
 }
 
 pub fn pids() -> Vec<u32> {
-    numbers("/bin/ps", &["-x", "-o", "pid="])
+    list(PROC_UID_ONLY, rustix::process::geteuid().as_raw())
 }
 
-/// Exits are noticed by polling.
-pub fn exit_signal(_: u32) -> Option<OwnedFd> {
-    None
+/// Becomes readable when the process ends. Children do not inherit a kqueue.
+pub fn exit_signal(pid: u32) -> Option<OwnedFd> {
+    let exit = libc::kevent {
+        ident: pid as usize,
+        filter: libc::EVFILT_PROC,
+        flags: libc::EV_ADD,
+        fflags: libc::NOTE_EXIT,
+        data: 0,
+        udata: null_mut(),
+    };
+    // SAFETY: the descriptor is new, and the call reads one event and writes none.
+    unsafe {
+        let queue = OwnedFd::from_raw_fd(Some(libc::kqueue()).filter(|queue| *queue >= 0)?);
+        (libc::kevent(queue.as_raw_fd(), &exit, 1, null_mut(), 0, null()) == 0).then_some(queue)
+    }
 }

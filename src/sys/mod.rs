@@ -3,13 +3,17 @@
 pub mod child;
 pub mod clock;
 pub mod dirs;
+pub mod environment;
 pub mod files;
 pub mod launcher;
 pub mod log;
 #[cfg_attr(target_os = "macos", path = "macos.rs")]
 #[cfg_attr(not(target_os = "macos"), path = "linux.rs")]
 mod os;
+#[cfg(any(test, target_os = "macos"))]
+mod procargs;
 pub mod process;
+pub mod state_folder;
 
 pub use clock::now;
 

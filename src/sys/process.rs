@@ -2,7 +2,8 @@
 
 use std::path::Path;
 
-pub use super::os::{Probe, variable, was_started_at, yield_to_others};
+use super::environment::Variables;
+pub use super::os::{Probe, keep_awake, was_started_at, yield_to_others};
 pub use super::os::{
     arguments, children, cwd, executable, exit_signal, foreground, group, is_wsl, terminal,
 };
@@ -30,6 +31,20 @@ pub fn life(process: Process) -> Life {
 
 pub fn is_gone(process: Process) -> bool {
     life(process) == Life::Gone
+}
+
+/// Those that were set and not empty when the process started.
+pub fn variables(pid: u32) -> Variables {
+    let pairs = super::os::environment(pid);
+    let pairs = pairs.iter().filter_map(|pair| pair.split_once('='));
+    pairs
+        .filter(|(_, value)| !value.is_empty())
+        .map(|(name, value)| (name.into(), value.into()))
+        .collect()
+}
+
+pub fn variable(pid: u32, name: &str) -> Option<String> {
+    variables(pid).remove(name)
 }
 
 /// The process `pid`, then its parent, and so on.

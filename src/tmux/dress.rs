@@ -7,6 +7,7 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 use tmux_interface::{SetOption, ShowOptions, TmuxCommand};
 
+use super::hooks::{self, WATCHER_SLOT};
 use super::options::{self, Options};
 use super::{SEEN, STATE, Server, Version, keys, literal, print, quote, set_global};
 use crate::core::State;
@@ -14,14 +15,15 @@ use crate::sys::{files, launcher};
 
 /// Set on a server that `init` has run in. It holds, as JSON, what was there before our changes.
 pub const MANAGED: &str = "@claude_restore";
-const SEGMENT: &str = "#{?@claude_summary, #{@claude_summary},}";
+/// It follows `status-right` on the screen. Inside that option it would share the user's limit.
+const SEGMENT: &str = "#{?@claude_summary,#[nolist norange align=right] #{@claude_summary},}";
+/// iTerm2 draws its own status bar, from `status-right` alone.
+const CONTROL_SEGMENT: &str = "#{?client_control_mode, #{@claude_summary},}";
 const TAB: &str = "#{E:@claude_tab}";
 const BORDER: &str = "#{E:@claude_border}";
 const LINE: &str = "#[align=left]#{@claude_summary}";
-/// A theme's limit would cut our segment off. The summary fits itself to the client instead.
-const NO_LIMIT: &str = "1000";
-/// Where the watcher's hooks are while it runs.
-pub const WATCHER_SLOT: u32 = 77;
+/// In [`MANAGED`]: the shell line with which the keys and the hooks run this program.
+const LAUNCHER: &str = "launcher";
 /// Starts the watcher when another program writes a state and none is running.
 const SENTINEL: &str = "after-set-option[78]";
 const READ: [&str; 17] = [
@@ -46,10 +48,7 @@ const READ: [&str; 17] = [
 
 /// A format whose value changes whenever there may be something to put right.
 pub fn fingerprint() -> String {
-    READ.iter()
-        .filter(|name| **name != "status-format[0]")
-        .map(|name| format!("#{{{name}}}"))
-        .collect()
+    READ.iter().map(|name| format!("#{{{name}}}")).collect()
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -77,14 +76,13 @@ pub fn apply(server: &Server, goal: Goal) -> Result<Vec<String>> {
     plan.append("window-status-format", TAB, wants("tabs"));
     plan.append("window-status-current-format", TAB, wants("tabs"));
     plan.append("pane-border-format", BORDER, wants("borders"));
-    if !wants("borders") || plan.values["pane-border-status"] == "off" {
-        plan.replace("pane-border-status", "top", wants("borders"));
-    }
+    plan.show_borders(wants("borders"));
     plan.own_line(wants("line"));
     plan.sentinel(on);
+    plan.undo_version_0_1();
     let segment = wants("status-right") && !wants("line") && !plan.placed_by_hand();
-    plan.append("status-right", SEGMENT, segment);
-    plan.replace("status-right-length", NO_LIMIT, segment);
+    plan.append("status-format[0]", SEGMENT, segment);
+    plan.append("status-right", CONTROL_SEGMENT, segment);
 
     let mut notes =
         keys::bind(server, version, on.then_some(&options), &mut plan.restore, &mut plan.commands)?;
@@ -99,16 +97,17 @@ pub fn apply(server: &Server, goal: Goal) -> Result<Vec<String>> {
 
 /// The global values. A format would give those of whichever session tmux picks.
 fn read(server: &Server) -> Result<(Version, Options, BTreeMap<&'static str, String>)> {
-    const BETWEEN: &str = "\u{2063}";
+    let separator = super::new_separator();
     let names = READ
         .map(String::from)
         .into_iter()
         .chain(options::DEFAULTS.map(|(name, _)| format!("{}{name}", options::PREFIX)));
-    let show =
-        |name| [print(BETWEEN), ShowOptions::new().global().quiet().value().option(name).build()];
+    let show = |name| {
+        [print(&separator), ShowOptions::new().global().quiet().value().option(name).build()]
+    };
     let printed = server.run(std::iter::once(print("#{version}")).chain(names.flat_map(show)))?;
     let version = Version::parse(printed.lines().next().unwrap_or_default());
-    let (printed, between) = (version.unescape(&printed), format!("{BETWEEN}\n"));
+    let (printed, between) = (version.unescape(&printed), format!("{separator}\n"));
     let mut values =
         printed.split(&between).skip(1).map(|value| value.strip_suffix('\n').unwrap_or(value));
     let read =
@@ -126,6 +125,7 @@ impl Plan {
     fn set(&mut self, option: &str, value: Option<&str>) {
         if self.values[option] != value.unwrap_or_default() {
             self.commands.push(set_global(option, value));
+            *self.values.get_mut(option).expect("it was read") = value.unwrap_or_default().into();
         }
     }
 
@@ -172,47 +172,118 @@ impl Plan {
         } else if !wanted
             && let Some(theirs) = self.restore.remove(option).filter(|_| current == ours)
         {
-            self.set(option, Some(&theirs));
+            // An empty line of `status-format` is one that did not exist.
+            self.set(option, Some(theirs.as_str()).filter(|theirs| !theirs.is_empty()));
         }
+    }
+
+    /// Turns the borders' status on, once. If it is turned off after that, it stays off.
+    fn show_borders(&mut self, wanted: bool) {
+        const OPTION: &str = "pane-border-status";
+        if !wanted || (self.values[OPTION] == "off" && !self.restore.contains_key(OPTION)) {
+            self.replace(OPTION, "top", wanted);
+        } else {
+            self.restore.entry(OPTION.into()).or_insert(self.values[OPTION].clone());
+        }
+    }
+
+    /// In a server that outlived the upgrade: that version added to `status-right`, and lifted its limit.
+    fn undo_version_0_1(&mut self) {
+        const OLD_SEGMENT: &str = "#{?@claude_summary, #{@claude_summary},}";
+        if self.restore.contains_key("status-right")
+            && self.values["status-right"].contains(OLD_SEGMENT)
+        {
+            self.set("status-right", Some(&self.values["status-right"].replace(OLD_SEGMENT, "")));
+        }
+        self.replace("status-right-length", "1000", false);
     }
 
     /// Below the lines that the user has.
     fn own_line(&mut self, wanted: bool) {
         let format = |line: usize| format!("status-format[{line}]");
         let ours = (1..5).find(|line| self.values[format(*line).as_str()] == LINE);
-        let next = match self.values["status"].as_str() {
-            "on" => Some(1),
-            lines => lines.parse().ok().filter(|lines| (1..5).contains(lines)),
+        let lines = line_count(&self.values["status"]);
+        let Some(line) = ours.or(Some(lines).filter(|lines| (1..5).contains(lines))) else {
+            return;
         };
-        if let Some(line) = ours.or(next) {
-            self.replace(&format(line), LINE, wanted);
-            self.replace("status", &(line + 1).to_string(), wanted && next.is_some());
+        self.replace(&format(line), LINE, wanted);
+        // A status line that is off stays off, and further lines of the user's stay too.
+        if !wanted || (1..=line).contains(&lines) {
+            self.replace("status", &(line + 1).to_string(), wanted);
         }
     }
 
     fn sentinel(&mut self, wanted: bool) {
         let unwatched = format!("#{{?after-set-option[{WATCHER_SLOT}],,#{{{STATE}}}}}");
-        let start = literal(&format!("{} summary >/dev/null 2>&1 || true", launcher::quoted()));
-        let hook = format!(
-            "if-shell -F {} {}",
-            quote(&unwatched),
-            quote(&format!("run-shell -b {}", quote(&start)))
-        );
-        if wanted == self.values[SENTINEL].is_empty() {
+        let start = hooks::run_silently("summary");
+        let hook = format!("if-shell -F {} {}", quote(&unwatched), quote(&start));
+        let launcher = launcher::on_this_machine("--version");
+        let has_moved = self.restore.insert(LAUNCHER.into(), launcher.clone()) != Some(launcher);
+        if wanted == self.values[SENTINEL].is_empty() || (wanted && has_moved) {
             self.commands.push(set_global(SENTINEL, wanted.then_some(&hook)));
         }
     }
 
     fn placed_by_hand(&self) -> bool {
-        let mut formats =
-            self.values.iter().filter(|(name, value)| name.starts_with("status") && *value != LINE);
-        formats.any(|(_, value)| shows_summary(&value.replace(SEGMENT, "")))
+        let formats = self
+            .values
+            .iter()
+            .filter(|(name, value)| name.starts_with("status-format") && *value != LINE);
+        let formats: String = formats.map(|(_, value)| value.replace(SEGMENT, "")).collect();
+        is_drawn(&formats, &self.values["status-left"], &self.values["status-right"])
     }
 }
 
-pub fn shows_summary(format: &str) -> bool {
-    format.contains(super::SUMMARY)
+fn line_count(status: &str) -> usize {
+    if status == "on" { 1 } else { status.parse().unwrap_or(0) }
+}
+
+/// Whether status lines with these formats, and this `status-left` and `status-right`, show the summary.
+fn is_drawn(formats: &str, left: &str, right: &str) -> bool {
+    let through = |option, value| formats.contains(option) && is_placed_in(value);
+    is_placed_in(formats) || through("status-left", left) || through("status-right", right)
+}
+
+/// Whether a format draws the summary on an ordinary terminal.
+pub fn is_placed_in(format: &str) -> bool {
+    format.replace(CONTROL_SEGMENT, "").contains(super::SUMMARY)
         || format.split("claude-state").skip(1).any(|rest| rest.contains(" summary"))
+}
+
+pub enum Visibility {
+    Shown,
+    StatusIsOff,
+    Missing,
+}
+
+/// Of the summary, in the session that tmux takes for the current one. `summary` is its text now.
+pub fn visibility(server: &Server, summary: &str) -> Result<Visibility> {
+    let separator = super::new_separator();
+    let formats = (0..5).map(|line| format!("status-format[{line}]"));
+    let names = ["status", "status-left", "status-right", "E:status-right"].map(String::from);
+    let fields: Vec<_> =
+        names.into_iter().chain(formats).map(|name| format!("#{{{name}}}")).collect();
+    let printed = server.run([print(&fields.join(&separator))])?;
+    let [status, left, right, expanded, ref formats @ ..] =
+        printed.split(&separator).collect::<Vec<_>>()[..]
+    else {
+        anyhow::bail!("tmux did not give its status line");
+    };
+    let formats: String = formats.iter().take(line_count(status)).copied().collect();
+    // A theme may hold it in an option of its own, which `status-right` names.
+    let is_nested =
+        !summary.is_empty() && expanded.contains(summary) && formats.contains("status-right");
+    Ok(match () {
+        () if formats.is_empty() => Visibility::StatusIsOff,
+        () if is_nested || is_drawn(&formats, left, right) => Visibility::Shown,
+        () => Visibility::Missing,
+    })
+}
+
+/// The shell line with which the keys run this program, with `--version`, if `init` has bound them.
+pub fn launcher_of_keys(server: &Server) -> Option<String> {
+    let (_, _, values) = read(server).ok()?;
+    serde_json::from_str::<BTreeMap<String, String>>(&values[MANAGED]).ok()?.remove(LAUNCHER)
 }
 
 /// The state's glyph, and perhaps its word, in its style. Fit to stand inside a conditional.

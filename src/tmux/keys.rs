@@ -25,7 +25,7 @@ pub fn bind(
     let mut notes = Vec::new();
     for name in ["jump", "pick"] {
         let option = format!("{name}-key");
-        let is_ours = |bound: &str| bound.contains(&format!(" {name} --client "));
+        let is_ours = |bound: &Binding| bound.commands.contains(&format!(" {name} --client "));
         let wanted = options.map(|options| options.get(&option)).filter(|key| *key != "off");
         if let Some(old) = restore.remove(&option).filter(|old| Some(old.as_str()) != wanted)
             && binding(server, version, "prefix", &old)?.is_some_and(|bound| is_ours(&bound))
@@ -34,11 +34,9 @@ pub fn bind(
         }
         let Some(key) = wanted else { continue };
         match binding(server, version, "prefix", key) {
-            Ok(bound) if bound.as_deref().is_none_or(is_ours) => {
-                let line = format!(
-                    "{} {name} --client '#{{client_name}}' || true",
-                    literal(&launcher::quoted())
-                );
+            Ok(bound) if bound.as_ref().is_none_or(is_ours) => {
+                let program = literal(&launcher::on_this_machine(name));
+                let line = format!("{program} --client '#{{client_name}}' || true");
                 commands.push(command(
                     "bind-key",
                     &["-T", "prefix", "--", key, "run-shell", "-b", &line],
@@ -53,34 +51,47 @@ pub fn bind(
     }
     if version >= Version(3, 4) {
         let bound = binding(server, version, "root", CLICK)?.unwrap_or_default();
-        let (ours, wanted) =
-            (bound.contains("m:cs%*"), options.is_some_and(|options| options.is_on("click")));
+        let (ours, wanted) = (
+            bound.commands.contains("m:cs%*"),
+            options.is_some_and(|options| options.is_on("click")),
+        );
+        // Ours repeats if theirs did, and so keeps that for when theirs is put back.
+        let bind = |words: &[&str]| {
+            let flags = if bound.repeats { "-nr" } else { "-n" };
+            command("bind-key", &[&[flags, CLICK], words].concat())
+        };
         if wanted && !ours {
-            let before = bound.replace(" \\; ", " ; ");
-            commands.push(command(
-                "bind-key",
-                &["-n", CLICK, "if-shell", "-F", IS_OUR_RANGE, GO_TO_RANGE, &before],
-            ));
+            let before = bound.commands.replace(" \\; ", " ; ");
+            commands.push(bind(&["if-shell", "-F", IS_OUR_RANGE, GO_TO_RANGE, &before]));
             restore.insert(CLICK.into(), before);
         } else if !wanted && let Some(before) = restore.remove(CLICK).filter(|_| ours) {
             commands.push(match before.as_str() {
                 "" => command("unbind-key", &["-n", CLICK]),
-                before => command("bind-key", &["-n", CLICK, before]),
+                before => bind(&[before]),
             });
         }
     }
     Ok(notes)
 }
 
-/// The commands that a key runs, as tmux prints them.
-fn binding(server: &Server, version: Version, table: &str, key: &str) -> Result<Option<String>> {
+#[derive(Default)]
+struct Binding {
+    /// As tmux prints them.
+    commands: String,
+    repeats: bool,
+}
+
+fn binding(server: &Server, version: Version, table: &str, key: &str) -> Result<Option<Binding>> {
     match server.run([command("list-keys", &["-T", table, "--", key])]) {
         Ok(line) => {
             let line = version.unescape(line.trim());
-            let after_table = line.split_once(table).map(|(_, rest)| rest.trim_start());
-            Ok(after_table
-                .and_then(|rest| rest.split_once(' '))
-                .map(|(_, bound)| bound.trim_start().into()))
+            Ok(line.split_once(table).and_then(|(flags, rest)| {
+                let (_key, commands) = rest.trim_start().split_once(' ')?;
+                Some(Binding {
+                    commands: commands.trim_start().into(),
+                    repeats: flags.contains(" -r "),
+                })
+            }))
         }
         Err(error)
             if error.to_string().starts_with("unknown key")

@@ -1,6 +1,7 @@
 //! The one door to tmux.
 
 pub mod dress;
+pub mod hooks;
 pub mod keys;
 pub mod options;
 pub mod snapshot;
@@ -22,6 +23,8 @@ use crate::sys::{self, child, files, process};
 pub const STATE: &str = "@claude_state";
 pub const SEEN: &str = "@claude_seen";
 pub const SUMMARY: &str = "@claude_summary";
+/// Holds a message for a moment: through an option, its text is never expanded as a format.
+pub const MESSAGE: &str = "@claude_message";
 /// The formats of a client's status lines. With no index, `status-format` is empty on tmux 3.4 and older.
 pub const STATUS_FORMATS: &str = "#{status-left}#{status-right}#{status-format[0]}\
     #{status-format[1]}#{status-format[2]}#{status-format[3]}#{status-format[4]}";
@@ -38,6 +41,9 @@ pub struct Server {
 
 impl Server {
     fn at(socket: &Path, pid: Option<u32>) -> Option<Server> {
+        if socket.parent().is_some_and(|folder| check_socket_folder(folder).is_err()) {
+            return None;
+        }
         let file = fs::metadata(socket).ok().filter(|file| file.file_type().is_socket())?;
         let id = format!("{:x}-{:x}{:08x}", file.ino(), file.mtime(), file.mtime_nsec());
         Some(Server { id, socket: socket.into(), pid })
@@ -73,6 +79,16 @@ impl Server {
     /// Whether the socket is still the one of this run.
     pub fn is_current(&self) -> bool {
         Server::at(&self.socket, None).is_some_and(|now| now.id == self.id)
+    }
+
+    /// `None` if it has ended or does not answer at once.
+    pub fn running_pid(&self) -> Option<u32> {
+        let ask = || {
+            let deadline = child::within(Duration::from_millis(200));
+            self.run_until([print("#{pid}")], deadline).ok()?.trim().parse().ok()
+        };
+        let pid = self.is_current().then(|| self.pid.or_else(ask))?;
+        pid.filter(|pid| process::find(*pid).is_some())
     }
 
     /// Whether a failure means that the server has ended, as opposed to not answering.
@@ -121,8 +137,6 @@ impl Server {
 
     /// Shows a line of text in a client's status line.
     pub fn tell(&self, client: &str, text: &str) -> Result<()> {
-        // Through an option, the text is never expanded as a format.
-        const MESSAGE: &str = "@claude_message";
         // 3.2a takes no argument to -c, but finds the client through -t.
         let flag = if Version::parse(&self.run([print("#{version}")])?) < Version(3, 3) {
             "-t"
@@ -131,14 +145,37 @@ impl Server {
         };
         let show =
             command("display-message", &["-d", "3000", flag, client, &format!("#{{{MESSAGE}}}")]);
-        self.run([set_global(MESSAGE, Some(&literal(&crate::core::text::line(text)))), show])
-            .map(drop)
+        let text = literal(&crate::core::text::line(text));
+        self.run([set_global(MESSAGE, Some(&text)), show, set_global(MESSAGE, None)]).map(drop)
     }
 }
 
-fn socket_folder() -> PathBuf {
-    let root = sys::var("TMUX_TMPDIR").unwrap_or_else(|| "/tmp".into());
-    Path::new(&root).join(format!("tmux-{}", rustix::process::getuid().as_raw()))
+fn socket_folder_name() -> String {
+    format!("tmux-{}", rustix::process::getuid().as_raw())
+}
+
+pub fn socket_folder() -> PathBuf {
+    Path::new(&sys::var("TMUX_TMPDIR").unwrap_or_else(|| "/tmp".into())).join(socket_folder_name())
+}
+
+/// Anyone can make `/tmp/tmux-UID` first and serve in it, so tmux refuses such a folder. So do we.
+pub fn check_socket_folder(folder: &Path) -> Result<()> {
+    let found = folder.ends_with(socket_folder_name()).then(|| folder.symlink_metadata().ok());
+    let is_safe = found.flatten().is_none_or(|found| {
+        let is_own = found.uid() == rustix::process::getuid().as_raw();
+        found.is_dir() && is_own && found.mode() & 0o007 == 0
+    });
+    anyhow::ensure!(
+        is_safe,
+        "{} is another user's, or open to others, so no tmux server in it is used",
+        folder.display()
+    );
+    Ok(())
+}
+
+/// Stands between values in what tmux prints. It is new for each call, so no text can hold it.
+pub fn new_separator() -> String {
+    format!("~{}", &sys::token()[..10])
 }
 
 /// A pane id. Anything else as a target could reach another pane.

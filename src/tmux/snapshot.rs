@@ -4,17 +4,13 @@ use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
+use serde::{Deserialize, Serialize};
 use tmux_interface::{ListClients, ListPanes, TmuxCommand};
 
 use super::options::Options;
-use super::{SEEN, STATE, STATUS_FORMATS, SUMMARY, Server, Version, print};
+use super::{SEEN, STATE, STATUS_FORMATS, SUMMARY, Server, Version, dress, new_separator, print};
 use crate::core::{State, Time, WallTime, text};
 use crate::sys::{self, clock};
-
-/// Each record starts with one of these. Window names can hold newlines, so a line is not enough.
-const RECORD: &str = "\u{2063}cs";
-/// Between the values of options, which can hold tabs.
-const BETWEEN: &str = "\u{2063}";
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Pane {
@@ -37,10 +33,14 @@ impl Pane {
     }
 }
 
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Client {
     pub name: String,
     pub tty: String,
+    /// It speaks tmux's control mode, as iTerm2 does, and tmux draws nothing on its terminal.
+    pub control: bool,
+    /// The terminal of the pane that it shows.
+    pub pane_tty: String,
     pub pid: u32,
     pub pane: String,
     pub width: usize,
@@ -64,7 +64,7 @@ pub struct Snapshot {
     pub pid: Option<u32>,
     /// By id, so a pane that is in several sessions is here once.
     pub panes: BTreeMap<String, Pane>,
-    /// Without control clients: nobody looks through those.
+    /// Those that a person looks through.
     pub clients: Vec<Client>,
     pub options: Options,
     pub summary: String,
@@ -74,21 +74,24 @@ pub struct Snapshot {
     pub extra: String,
 }
 
-pub fn commands(extra: &str) -> [TmuxCommand<'static>; 3] {
+/// Each record starts with `separator` and a letter. Any field that a user or a program can fill
+/// with text starts with `separator` and a tab.
+pub fn commands(extra: &str, separator: &str) -> [TmuxCommand<'static>; 3] {
+    let next = format!("{separator}\t");
     let options: Vec<_> = Options::formats().collect();
     let server = format!(
-        "{RECORD}S#{{version}}{BETWEEN}#{{pid}}{BETWEEN}#{{{SUMMARY}}}{BETWEEN}\
-         #{{?#{{m:*claude?s*ummary*,#{{status-right}}}},#{{status-right-length}},}}{BETWEEN}{}{BETWEEN}{extra}",
-        options.join(BETWEEN)
+        "{separator}S#{{version}}{next}#{{pid}}{next}#{{{SUMMARY}}}{next}#{{status-right}}{next}\
+         #{{status-right-length}}{next}{}{next}{extra}",
+        options.join(&next)
     );
     let pane = format!(
-        "{RECORD}P#{{pane_id}}\t#{{pane_pid}}\t#{{pane_dead}}\t#{{window_index}}\t#{{pane_index}}\t\
-         #{{session_name}}\t#{{{SEEN}}}\t#{{{STATE}}}\t#{{pane_title}}\t#{{window_name}}"
+        "{separator}P#{{pane_id}}\t#{{pane_pid}}\t#{{pane_dead}}\t#{{window_index}}\t#{{pane_index}}\t\
+         #{{session_name}}{next}#{{{SEEN}}}{next}#{{{STATE}}}{next}#{{pane_title}}{next}#{{window_name}}"
     );
     let client = format!(
-        "{RECORD}C#{{client_control_mode}}\t#{{client_name}}\t#{{client_tty}}\t#{{client_pid}}\t#{{pane_id}}\t\
-         #{{client_width}}\t#{{client_utf8}}\t#{{client_flags}}\t#{{client_activity}}\t\
-         #{{m:*claude-state*summary*,{STATUS_FORMATS}}}\t\
+        "{separator}C#{{client_name}}\t#{{client_tty}}\t#{{client_control_mode}}\t#{{pane_tty}}\t\
+         #{{client_pid}}\t#{{pane_id}}\t#{{client_width}}\t#{{client_utf8}}\t#{{client_flags}}\t\
+         #{{client_activity}}\t#{{m:*claude-state*summary*,{STATUS_FORMATS}}}\t\
          #{{client_termtype}} #{{client_termname}}"
     );
     [
@@ -100,23 +103,32 @@ pub fn commands(extra: &str) -> [TmuxCommand<'static>; 3] {
 
 impl Snapshot {
     pub fn take(server: &Server, extra: &str, deadline: Instant) -> Result<Snapshot> {
-        let taken = sys::now();
-        Ok(Snapshot::parse(&server.run_until(commands(extra), deadline)?, taken))
+        let (taken, separator) = (sys::now(), new_separator());
+        let printed = server.run_until(commands(extra, &separator), deadline)?;
+        Ok(Snapshot::parse(&printed, &separator, taken))
     }
 
-    pub fn parse(printed: &str, taken: Time) -> Snapshot {
-        let mut snapshot = Snapshot { taken, ..Snapshot::default() };
-        for record in printed.split(RECORD) {
-            let record = record.strip_suffix('\n').unwrap_or(record);
-            match record.split_at_checked(1) {
-                Some(("S", fields)) => snapshot.read_server(fields),
-                Some(("P", fields)) => {
-                    if let Some(pane) = pane(&snapshot.version.unescape(fields)) {
+    pub fn parse(printed: &str, separator: &str, taken: Time) -> Snapshot {
+        let version = printed.split(separator).nth(1).map(Version::parse).unwrap_or_default();
+        let mut snapshot = Snapshot { taken, version, ..Snapshot::default() };
+        let printed = version.unescape(printed);
+        let mut parts = printed.split(separator).skip(1).peekable();
+        while let Some((kind, first)) = parts.next().and_then(|part| part.split_at_checked(1)) {
+            let mut fields = vec![first];
+            while let Some(field) = parts.next_if(|part| part.starts_with('\t')) {
+                fields.push(&field[1..]);
+            }
+            if let Some(last) = fields.last_mut() {
+                *last = last.strip_suffix('\n').unwrap_or(last);
+            }
+            match kind {
+                "S" => snapshot.read_server(&fields),
+                "P" => {
+                    if let Some(pane) = pane(&fields) {
                         snapshot.panes.entry(pane.id.clone()).or_insert(pane);
                     }
                 }
-                Some(("C", fields)) => snapshot.clients.extend(client(fields)),
-                _ => {}
+                _ => snapshot.clients.extend(client(fields[0])),
             }
         }
         let (clock, now) = (clock::offset(), sys::now());
@@ -143,15 +155,18 @@ impl Snapshot {
         }
     }
 
-    fn read_server(&mut self, fields: &str) {
-        self.version = Version::parse(fields.split(BETWEEN).next().unwrap_or_default());
-        let fields = self.version.unescape(fields);
-        let mut fields = fields.split(BETWEEN).skip(1);
-        self.pid = fields.next().and_then(|pid| pid.parse().ok());
-        self.summary = fields.next().unwrap_or_default().into();
-        self.room = fields.next().and_then(|room| room.parse().ok()).filter(|room| *room > 0);
-        self.options = Options::new(fields.by_ref());
-        self.extra = fields.collect();
+    fn read_server(&mut self, fields: &[&str]) {
+        let [_, pid, summary, right, length, options @ .., extra] = fields else { return };
+        self.pid = pid.parse().ok();
+        self.summary = summary.to_string();
+        self.room = length.parse().ok().filter(|room| *room > 0 && dress::is_placed_in(right));
+        self.options = Options::new(options.iter().copied());
+        self.extra = extra.to_string();
+    }
+
+    /// The clients on which tmux draws a status line.
+    pub fn drawn_clients(&self) -> impl Iterator<Item = &Client> {
+        self.clients.iter().filter(|client| !client.control)
     }
 
     pub fn live_pane(&self, id: &str) -> Option<&Pane> {
@@ -174,35 +189,51 @@ impl Snapshot {
     }
 }
 
-fn pane(fields: &str) -> Option<Pane> {
-    let mut fields = fields.splitn(10, '\t');
+fn pane(fields: &[&str]) -> Option<Pane> {
+    let [first, seen, state, title, window_name] = fields else { return None };
+    let mut first = first.splitn(6, '\t');
     Some(Pane {
-        id: fields.next()?.into(),
-        pid: fields.next()?.parse().unwrap_or(0),
-        dead: fields.next()? == "1",
-        window: fields.next()?.parse().ok()?,
-        index: fields.next()?.parse().ok()?,
-        session: fields.next()?.into(),
-        seen: fields.next()? == "1",
-        state: State::from_word(fields.next()?),
-        title: fields.next()?.into(),
-        window_name: text::line(fields.next()?),
+        id: first.next()?.into(),
+        pid: first.next()?.parse().unwrap_or(0),
+        dead: first.next()? == "1",
+        window: first.next()?.parse().ok()?,
+        index: first.next()?.parse().ok()?,
+        session: first.next()?.into(),
+        seen: *seen == "1",
+        state: State::from_word(state),
+        title: title.to_string(),
+        window_name: text::line(window_name),
     })
 }
 
+/// `None` for a script's control client: it has no terminal, or asks not to be shown anything.
 fn client(fields: &str) -> Option<Client> {
-    let mut fields = fields.strip_prefix("0\t")?.splitn(10, '\t');
+    let fields: Vec<_> = fields.splitn(12, '\t').collect();
+    let [name, tty, control, pane_tty, pid, pane, width, utf8, flags, activity, runs, terminal] =
+        fields[..]
+    else {
+        return None;
+    };
+    let (control, has_flag) = (control == "1", |flag| flags.split(',').any(|set| set == flag));
+    if control && (tty.is_empty() || has_flag("no-output")) {
+        return None;
+    }
+    // A control client's keys come as commands, which tmux does not count as activity.
+    let read = control.then(|| std::fs::metadata(tty).ok()?.accessed().ok()).flatten();
+    let stamp = WallTime::from_seconds(activity.parse().ok()?);
     Some(Client {
-        name: fields.next()?.into(),
-        tty: fields.next()?.into(),
-        pid: fields.next()?.parse().ok()?,
-        pane: fields.next()?.into(),
-        width: fields.next()?.parse().ok()?,
-        utf8: fields.next()? == "1",
-        focused: fields.next()?.split(',').any(|flag| flag == "focused"),
-        stamp: WallTime::from_seconds(fields.next()?.parse().ok()?),
+        name: name.into(),
+        tty: tty.into(),
+        control,
+        pane_tty: pane_tty.into(),
+        pid: pid.parse().ok()?,
+        pane: pane.into(),
+        width: width.parse().ok()?,
+        utf8: utf8 == "1",
+        focused: has_flag("focused"),
+        stamp: read.map_or(stamp, |read| stamp.max(read.into())),
         active: Time(0),
-        runs_summary: fields.next()? == "1",
-        terminal: fields.next()?.into(),
+        runs_summary: runs == "1",
+        terminal: terminal.into(),
     })
 }

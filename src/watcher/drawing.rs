@@ -8,12 +8,12 @@ use tmux_interface::{RefreshClient, TmuxCommand};
 use super::Watcher;
 use super::records::TMUX_PATIENCE;
 use crate::board::{Row, View};
+use crate::changes::Changes;
 use crate::core::{State, Time};
 use crate::draw::bar::Bar;
 use crate::sys::{self, child};
 use crate::tmux;
 use crate::tmux::snapshot::Snapshot;
-use crate::wake::Changes;
 
 /// Brings `@claude_seen` in line, for tabs and borders. For a pane with no record it is the flag itself.
 fn seen_marks<'a>(
@@ -82,7 +82,7 @@ impl Watcher {
                 followed.check(server.run_until(commands, child::within(TMUX_PATIENCE)));
             }
         }
-        self.pings.show_status(&rows, self.modes);
+        self.pings.show_status(self.modes, || crate::away::overview(&rows, false));
         Changes::announce();
         self.plan_polls(now);
     }

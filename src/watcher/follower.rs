@@ -6,35 +6,19 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use tmux_interface::{TmuxCommand, WaitFor};
+use tmux_interface::WaitFor;
 
 use super::servers::CLOSE_POLL;
 use super::sources::{Sender, Wake};
 use crate::sys;
+use crate::tmux::hooks::{self, CHANNEL};
 use crate::tmux::snapshot::{self, Snapshot};
 use crate::tmux::{self, Server, Version, dress};
 
-pub const CHANNEL: &str = "claude-state";
-const END: &str = "\u{2063}end";
-const HOOKS: &str = "after-set-option after-set-hook after-kill-pane pane-exited pane-died \
-    window-linked window-unlinked window-layout-changed window-renamed window-pane-changed \
-    session-closed session-renamed session-window-changed \
-    client-session-changed client-detached client-resized";
-const HOOKS_FROM_3_3: &str = "client-focus-in client-focus-out";
-
-pub fn hook_slots(version: Version) -> impl Iterator<Item = String> {
-    let newer = HOOKS_FROM_3_3.split(' ').filter(move |_| version >= Version(3, 3));
-    HOOKS.split(' ').chain(newer).map(|name| format!("{name}[{}]", dress::WATCHER_SLOT))
-}
-
 /// A mark for each of our hooks that is missing, then the formats that we add to.
 pub fn extra() -> String {
-    let missing = hook_slots(Version::default()).map(|slot| format!("#{{?{slot},,!}}"));
+    let missing = hooks::slots(Version::default()).map(|slot| format!("#{{?{slot},,!}}"));
     format!("{}.{}", missing.collect::<String>(), dress::fingerprint())
-}
-
-pub fn signal() -> TmuxCommand<'static> {
-    WaitFor::new().woken().channel(CHANNEL).build()
 }
 
 /// Each round asks for a snapshot and waits for the next signal in one client, so that no change
@@ -43,9 +27,10 @@ pub fn follow(server: &Server, sender: &Sender, leaving: &AtomicBool) -> Result<
     let extra = extra();
     while server.is_current() && !leaving.load(Ordering::Relaxed) {
         let (taken, began) = (sys::now(), Instant::now());
-        let chain = snapshot::commands(&extra)
+        let (separator, end) = (tmux::new_separator(), tmux::new_separator());
+        let chain = snapshot::commands(&extra, &separator)
             .into_iter()
-            .chain([tmux::print(END), WaitFor::new().channel(CHANNEL).build()]);
+            .chain([tmux::print(&end), WaitFor::new().channel(CHANNEL).build()]);
         let mut command = server.command(chain);
         let mut client =
             command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?;
@@ -58,7 +43,7 @@ pub fn follow(server: &Server, sender: &Sender, leaving: &AtomicBool) -> Result<
             .map_while(Result::ok);
         let mut printed = String::new();
         let complete = lines.any(|line| {
-            line == END.as_bytes() || {
+            line == end.as_bytes() || {
                 printed += &(String::from_utf8_lossy(&line) + "\n");
                 false
             }
@@ -67,7 +52,7 @@ pub fn follow(server: &Server, sender: &Sender, leaving: &AtomicBool) -> Result<
         if complete {
             sender.send(Wake::Snapshot(
                 server.id.clone(),
-                Box::new(Snapshot::parse(&printed, taken)),
+                Box::new(Snapshot::parse(&printed, &separator, taken)),
             ));
         }
         let said = String::from_utf8_lossy(&client.wait_with_output()?.stderr).into_owned();

@@ -2,11 +2,8 @@
 //!
 //! One thread decides, and everything that can block for long has a thread of its own.
 
-mod compose;
-mod crowd;
 mod drawing;
 mod follower;
-mod pings;
 mod records;
 mod servers;
 mod sources;
@@ -26,10 +23,11 @@ use crate::away;
 use crate::board::Board;
 use crate::core::{Process, Time};
 use crate::modes::Modes;
+use crate::ping::{Dispatcher, trial};
 use crate::store::{self, Name};
 use crate::sys::process::Probe;
-use crate::sys::{self, log};
-use crate::wake::{self, Binary};
+use crate::sys::{self, log, state_folder};
+use crate::wake::{self, Binary, Request};
 use sources::{Sources, Wake};
 
 /// How often what has no event is looked at, such as Ctrl-Z.
@@ -37,7 +35,7 @@ const TICK: Duration = Duration::from_millis(800);
 /// How often everything is compared with its source, in case an event was lost.
 const SWEEP: Duration = Duration::from_secs(30);
 const LINGER: Duration = Duration::from_secs(1);
-/// How long a channel that hangs or keeps failing can hold a leaving watcher.
+/// How long a channel that hangs can keep a watcher from giving way to its successor.
 const LAST_PINGS: Duration = Duration::from_secs(20);
 
 struct Watcher {
@@ -47,18 +45,20 @@ struct Watcher {
     /// When each record is next to be looked at.
     due: BTreeMap<Name, Time>,
     modes: Modes,
-    pings: pings::Pings,
-    phone: away::Errands,
+    pings: Dispatcher,
+    phone: away::AwayThreads,
     registries: BTreeSet<PathBuf>,
     /// The first processes of panes whose state was fed by hand, by pid.
     shells: BTreeMap<u32, Option<Process>>,
     probes: BTreeMap<Process, Probe>,
     dressing: Vec<JoinHandle<()>>,
+    test_pings: Vec<JoinHandle<()>>,
     ticks: usize,
     next_tick: Time,
     next_sweep: Time,
     /// The board has changed since it was drawn.
     changed: bool,
+    folder_has_moved: bool,
     successor: Option<PathBuf>,
 }
 
@@ -70,37 +70,50 @@ pub fn run() -> Result<()> {
     std::panic::set_hook(Box::new(|panic| log::write(panic)));
     let own = Binary::own();
     let sources = Sources::open()?;
+    std::thread::spawn(state_folder::remove_unused);
+    wake::retire_version_0_1();
     let mut watcher = Watcher {
         board: Board::default(),
-        pings: pings::Pings::new(sources.sender()),
+        pings: Dispatcher::start(),
         sources,
         followed: BTreeMap::new(),
         due: BTreeMap::new(),
         modes: Modes::default(),
-        phone: away::Errands::default(),
+        phone: away::AwayThreads::new(),
         registries: BTreeSet::new(),
         shells: BTreeMap::new(),
         probes: BTreeMap::new(),
         dressing: Vec::new(),
+        test_pings: Vec::new(),
         ticks: 0,
         next_tick: Time(0),
         next_sweep: Time(0),
         changed: false,
+        folder_has_moved: false,
         successor: None,
     };
     let mut needed = Instant::now();
     // Without its lock file, another watcher can start and nobody can reach this one.
-    while lock.metadata()?.nlink() > 0 {
+    let is_orphaned = |watcher: &Watcher| {
+        watcher.folder_has_moved || lock.metadata().is_ok_and(|lock| lock.nlink() == 0)
+    };
+    while !is_orphaned(&watcher) {
         watcher.step(&own);
-        if watcher.is_needed() && watcher.successor.is_none() {
+        let gives_way = watcher.successor.is_some();
+        watcher.pings.outbox.set_paused(gives_way);
+        if watcher.is_needed() && !gives_way {
             needed = Instant::now();
         }
-        let linger = if watcher.successor.is_some() { Duration::ZERO } else { LINGER };
-        if needed.elapsed() > if watcher.pings.is_sending() { LAST_PINGS } else { linger } {
+        let wait = match gives_way {
+            true if watcher.pings.outbox.is_sending() => LAST_PINGS,
+            true => Duration::ZERO,
+            false => LINGER,
+        };
+        if needed.elapsed() > wait {
             break;
         }
     }
-    let (successor, orphaned) = (watcher.successor.take(), lock.metadata()?.nlink() == 0);
+    let (successor, orphaned) = (watcher.successor.take(), is_orphaned(&watcher));
     watcher.leave_servers();
     drop(watcher);
     lock.unlock()?;
@@ -137,6 +150,8 @@ impl Watcher {
             || !self.board.records.is_empty()
             || !self.due.is_empty()
             || self.phone.is_busy()
+            || self.pings.has_work()
+            || self.test_pings.iter().any(|thread| !thread.is_finished())
             || !self.board.rows().is_empty()
     }
 
@@ -145,7 +160,7 @@ impl Watcher {
             [self.next_tick, self.next_sweep].into_iter().chain(self.due.values().copied());
         let soonest = soonest
             .chain(self.next_poll())
-            .chain(self.pings.next_flush())
+            .chain(self.pings.next_flush(sys::now()))
             .min()
             .unwrap_or_default();
         for wake in self.sources.wait(soonest.since(sys::now()).min(TICK)) {
@@ -176,17 +191,26 @@ impl Watcher {
                 if poke.from.is_newer_than(own) {
                     self.successor = Some(poke.from.path);
                 }
-                match poke.record {
-                    Some(name) => self.visit_soon(&name),
-                    None => self.next_sweep = Time(0),
-                }
+                self.serve(serde_json::from_str(poke.request.get()).unwrap_or(Request::Sweep));
             }
             Wake::File(path) => self.file_changed(&path),
             Wake::Lost => self.next_sweep = Time(0),
             Wake::Exit(process) => self.process_ended(process),
             Wake::Snapshot(server, snapshot) => self.take_snapshot(&server, *snapshot),
             Wake::ServerGone(server) => self.drop_server(&server),
-            Wake::Summary(ping) => self.pings.summarised(*ping),
+        }
+    }
+
+    fn serve(&mut self, request: Request) {
+        match request {
+            Request::Sweep => self.next_sweep = Time(0),
+            Request::Visit(name) => self.visit_soon(&name),
+            Request::Unsaved(heard) => self.take_unsaved(*heard),
+            Request::Account(key, account) => self.pings.note_account(&key, account),
+            Request::TestPing(id, screens) => {
+                self.test_pings.retain(|thread| !thread.is_finished());
+                self.test_pings.push(std::thread::spawn(|| trial::run(id, screens)));
+            }
         }
     }
 
@@ -194,6 +218,8 @@ impl Watcher {
         self.modes = Modes::load();
         self.pings.configure();
         store::servers().for_each(|server| self.follow_server(server));
+        // A full disk may have kept one from being noted.
+        self.board.servers.values().for_each(|view| _ = store::register(&view.server));
         self.followed.values_mut().for_each(servers::Followed::poll_now);
         let names: Vec<_> = store::names().chain(self.board.records.keys().cloned()).collect();
         for name in names {
@@ -205,16 +231,19 @@ impl Watcher {
             self.visit_soon(&name);
         }
         self.registries.clear();
+        self.board.noted_registries = store::registries();
         self.watch_folders();
-        self.phone.start(self.modes, self.pings.pairings());
+        self.phone.start(self.modes, self.pings.routes());
         self.changed = true;
     }
 
     fn tick(&mut self, now: Time) {
         self.check_processes(now);
         self.check_clients();
+        self.folder_has_moved = state_folder::has_moved();
+        self.pings.forget_ended(&self.board);
         self.pings.configure();
-        self.phone.start(self.modes, self.pings.pairings());
+        self.phone.start(self.modes, self.pings.routes());
         self.watch_folders();
         self.changed |= self.modes.muted_until.take_if(|until| *until <= now).is_some();
     }

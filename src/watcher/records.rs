@@ -11,12 +11,14 @@ use crate::store::{self, Key, Locked, Name, Record, Written};
 use crate::sys::process::Probe;
 use crate::sys::{self, child, log, process};
 use crate::tmux::snapshot::Snapshot;
-use crate::track::{self, Arrival};
+use crate::track::{self, Arrival, Heard};
 
 /// The bar of every other server waits this long, once, for one that has stopped.
 pub const TMUX_PATIENCE: Duration = Duration::from_millis(500);
 /// With more sessions than this, those at rest and out of view take turns.
 const PROBED_EACH_TICK: usize = 16;
+/// How soon a record that met a full disk is saved again.
+const SAVE_RETRY: Duration = Duration::from_secs(1);
 const LOCK_RETRY: Duration = Duration::from_millis(5);
 /// An ended session is kept for `/clear`, which starts it again, and for its last ping.
 const ENDED_KEPT: Duration = Duration::from_secs(1);
@@ -45,6 +47,24 @@ impl Watcher {
         }
     }
 
+    /// Applies an event that met a full disk to the record in memory, which then stands in for the file.
+    pub(super) fn take_unsaved(&mut self, heard: Heard) {
+        if let Some(place) = &heard.arrival.place {
+            self.follow_server(place.server.clone());
+        }
+        let name = heard.arrival.key().record;
+        let stored = store::read(&name);
+        let record = self.board.records.entry(name.clone()).or_default();
+        match stored.filter(|stored| stored.heard >= heard.at) {
+            Some(stored) => *record = stored,
+            None => _ = heard.apply(record),
+        }
+        // The hook has written the pane by what little it knew.
+        (record.written, record.written_at) = (Written::Unknown, sys::now());
+        self.changed = true;
+        self.visit_soon(&name);
+    }
+
     fn visit(&mut self, name: &Name, arrival: Option<Arrival>) {
         let known = self.board.records.get(name);
         if known.is_none() && arrival.is_none() && !name.exists() {
@@ -58,7 +78,7 @@ impl Watcher {
             }
             Err(_) => Locked::in_memory(name),
         };
-        if locked.blank {
+        if locked.blank || known.is_some_and(|known| known.heard > locked.record.heard) {
             locked.record = known.cloned().unwrap_or_default();
         }
         let known = known.map(|known| known.sessions.clone()).unwrap_or_default();
@@ -73,6 +93,7 @@ impl Watcher {
             locked.record.written_at = sys::now();
         }
         let again = self.update(&mut locked);
+        let again = again.into_iter().chain(locked.unsaved.then(|| sys::now() + SAVE_RETRY)).min();
         self.due.extend(again.map(|again| (name.clone(), again)));
         for dropped in known.iter().filter(|before| {
             before.has_stale_ping() && locked.record.session(before.process).is_none()
@@ -84,6 +105,7 @@ impl Watcher {
             && (name.place().is_none() || record.closed || self.is_confirmed(name, record))
         {
             locked.remove();
+            self.due.remove(name);
             self.changed |= self.board.records.remove(name).is_some();
         } else if self.board.records.get(name) != Some(record) {
             let works = record.sessions.iter().any(|session| session.job.is_some());

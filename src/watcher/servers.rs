@@ -5,10 +5,9 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use anyhow::Result;
-use tmux_interface::SetHook;
 
 use super::Watcher;
-use super::follower::{CHANNEL, extra, follow, hook_slots, signal};
+use super::follower::{extra, follow};
 use super::records::TMUX_PATIENCE;
 use super::sources::Wake;
 use crate::board::View;
@@ -17,7 +16,7 @@ use crate::draw::bar::Bar;
 use crate::store::{self, Name, Written};
 use crate::sys::{self, child, log};
 use crate::tmux::snapshot::Snapshot;
-use crate::tmux::{Server, dress};
+use crate::tmux::{Server, dress, hooks};
 
 /// For a title that is a witness, and for a user whose first key must release a hook.
 pub const CLOSE_POLL: Duration = Duration::from_millis(200);
@@ -109,18 +108,9 @@ impl Watcher {
         }
         old.inspect(|old| snapshot.keep_times_of(old));
         view.server.pid = snapshot.pid;
-        if snapshot.extra.starts_with('!') {
-            let set = |slot| {
-                SetHook::new()
-                    .global()
-                    .hook_name(slot)
-                    .command(format!("wait-for -S {CHANNEL}"))
-                    .build()
-            };
-            followed.check(
-                view.server
-                    .run_until(hook_slots(snapshot.version).map(set), child::within(TMUX_PATIENCE)),
-            );
+        if old.is_none() || snapshot.extra.starts_with('!') {
+            let set = hooks::set_for_watcher(snapshot.version);
+            followed.check(view.server.run_until(set, child::within(TMUX_PATIENCE)));
         }
         if old.is_none_or(|old| (&old.extra, &old.options) != (&snapshot.extra, &snapshot.options))
         {
@@ -173,7 +163,9 @@ impl Watcher {
             };
             if followed.stalled {
                 // The signal waits in the socket, and brings a snapshot once the server goes on.
-                let _ = view.server.run_until([signal()], child::within(Duration::from_millis(50)));
+                let _ = view
+                    .server
+                    .run_until([hooks::signal()], child::within(Duration::from_millis(50)));
                 followed.poll_by(now + LOOSE_POLL);
             } else if view.snapshot.is_some() {
                 let taken = Snapshot::take(&view.server, &extra(), child::within(TMUX_PATIENCE));
@@ -262,9 +254,9 @@ impl Watcher {
             let view = &self.board.servers[id];
             let version =
                 view.snapshot.as_ref().map(|snapshot| snapshot.version).unwrap_or_default();
-            let unset = hook_slots(version)
-                .map(|slot| SetHook::new().global().unset().hook_name(slot).build());
-            let _ = view.server.run_until(unset.chain([signal()]), child::within(TMUX_PATIENCE));
+            let unset = hooks::unset_for_watcher(version);
+            let _ =
+                view.server.run_until(unset.chain([hooks::signal()]), child::within(TMUX_PATIENCE));
         }
     }
 }

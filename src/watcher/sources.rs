@@ -2,52 +2,52 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs::{self, File, OpenOptions};
-use std::io::{Read, Write};
-use std::os::fd::OwnedFd;
+use std::io::{PipeReader, PipeWriter, Read, Write};
+use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Weak, mpsc};
+use std::sync::{Arc, mpsc};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
 use notify::{RecursiveMode, Watcher};
 use rustix::event::{PollFd, PollFlags};
 use rustix::fs::OFlags;
+use serde_json::value::RawValue;
 
-use crate::channel::Ping;
 use crate::core::Process;
 use crate::sys::{child, log, process};
 use crate::tmux::snapshot::Snapshot;
 use crate::wake::{self, Poke};
 
 pub enum Wake {
-    Poke(Poke),
+    /// The request is left as JSON: a newer program may send one that this one does not know.
+    Poke(Poke<Box<RawValue>>),
     File(PathBuf),
     /// Events were dropped.
     Lost,
     Exit(Process),
     Snapshot(String, Box<Snapshot>),
     ServerGone(String),
-    Summary(Box<Ping>),
 }
 
-/// For other threads. It does not keep the pipe open, since an open pipe means a running watcher.
+/// For other threads.
 #[derive(Clone)]
-pub struct Sender(mpsc::Sender<Wake>, Weak<File>);
+pub struct Sender(mpsc::Sender<Wake>, Arc<PipeWriter>);
 
 impl Sender {
-    pub fn send(&self, wake: Wake) -> bool {
-        let sent = self.0.send(wake).is_ok();
-        if let Some(pipe) = self.1.upgrade() {
-            let _ = (&*pipe).write(b"\n");
-        }
-        sent
+    pub fn send(&self, wake: Wake) {
+        let _ = (self.0.send(wake), (&*self.1).write(b"."));
     }
 }
 
 pub struct Sources {
-    pipe: Arc<File>,
+    pipe: File,
+    /// The start of a line whose end has not come through the pipe yet.
+    unfinished: Vec<u8>,
+    /// Other threads ring this, since a byte on `pipe` could land inside a long line.
+    bell: PipeReader,
     sender: Sender,
     queue: mpsc::Receiver<Wake>,
     /// `None` where the system has no file watches left. The folders are then polled.
@@ -68,17 +68,23 @@ impl Sources {
             .write(true)
             .custom_flags(OFlags::NONBLOCK.bits() as i32)
             .open(&path);
-        let pipe = Arc::new(pipe.with_context(|| format!("cannot make {}", path.display()))?);
+        let pipe = pipe.with_context(|| format!("cannot make {}", path.display()))?;
+        let (bell, rope) = std::io::pipe()?;
+        for end in [bell.as_fd(), rope.as_fd()] {
+            rustix::fs::fcntl_setfl(end, OFlags::NONBLOCK)?;
+        }
         let (sender, queue) = mpsc::channel();
-        let sender = Sender(sender, Arc::downgrade(&pipe));
+        let sender = Sender(sender, Arc::new(rope));
         let for_files = sender.clone();
-        let files = wake::file_watcher(move |event: notify::Result<notify::Event>| match event {
-            Ok(event) if !event.need_rescan() => {
-                event.paths.into_iter().for_each(|path| _ = for_files.send(Wake::File(path)))
-            }
-            _ => _ = for_files.send(Wake::Lost),
-        });
-        Ok(Sources { pipe, sender, queue, files: log::failure(files), exits: BTreeMap::new() })
+        let files =
+            crate::changes::file_watcher(move |event: notify::Result<notify::Event>| match event {
+                Ok(event) if !event.need_rescan() => {
+                    event.paths.into_iter().for_each(|path| for_files.send(Wake::File(path)))
+                }
+                _ => for_files.send(Wake::Lost),
+            });
+        let (files, exits) = (log::failure(files), BTreeMap::new());
+        Ok(Sources { pipe, unfinished: Vec::new(), bell, sender, queue, files, exits })
     }
 
     pub fn sender(&self) -> Sender {
@@ -110,7 +116,9 @@ impl Sources {
 
     pub fn wait(&mut self, at_most: Duration) -> Vec<Wake> {
         let exits = self.exits.values().map(|signal| PollFd::new(signal, PollFlags::IN));
-        let mut sources: Vec<_> = exits.chain([PollFd::new(&*self.pipe, PollFlags::IN)]).collect();
+        let pipes =
+            [PollFd::new(&self.pipe, PollFlags::IN), PollFd::new(&self.bell, PollFlags::IN)];
+        let mut sources: Vec<_> = exits.chain(pipes).collect();
         if !child::readable(&mut sources, child::within(at_most)) {
             return Vec::new();
         }
@@ -118,8 +126,10 @@ impl Sources {
             self.exits.keys().zip(&sources).filter(|(_, source)| !source.revents().is_empty());
         let ended: Vec<Process> = ended.map(|(process, _)| *process).collect();
         self.exits.retain(|process, _| !ended.contains(process));
-        let mut lines = Vec::new();
-        let _ = (&*self.pipe).read_to_end(&mut lines);
+        let mut lines = std::mem::take(&mut self.unfinished);
+        let _ = (self.pipe.read_to_end(&mut lines), self.bell.read_to_end(&mut Vec::new()));
+        let whole = lines.iter().rposition(|&byte| byte == b'\n').unwrap_or(0);
+        self.unfinished = lines.split_off(whole);
         let pokes =
             lines.split(|&byte| byte == b'\n').filter_map(|line| serde_json::from_slice(line).ok());
         ended

@@ -212,6 +212,19 @@ class WithClaude(Replies, Dialogs, Away):
         self.stage.cli("away", "stop")
         self.hooks_end()
 
+    def test_a_stop_hook_takes_eight_replies_after_the_last_tool_call(self):
+        self.agent.close()
+        claude = Claude(self.stage, before="env -u TMUX -u TMUX_PANE")
+        self.phone.receive(claude.finish(claude.begin()).text)
+        for number in range(11):
+            if number == 2:
+                self.model.will(tool=Claude.guarded("echo used"))
+            answer = claude.answer()
+            self.assertEqual(self.stage.cli("reply", "shop", f"reply {number}"), "Delivered to shop.")
+            self.assertTrue(claude.finish(answer).heard(f"reply {number}"))
+            self.phone.receive(answer.text)
+        self.assertIn("takes only 8 replies in a row", self.stage.cli("reply", "shop", "one more", fails=True))
+
 
 class WithClaudeInTheBackground(Away):
     agents = [Claude]

@@ -1,4 +1,4 @@
-//! Away mode through Telegram. `tests/agents` has it with the real agents and a real ntfy server.
+//! Away mode: pairing, buttons and waiting hooks. `tests/agents` has it with the real agents.
 
 use std::io::{BufRead, BufReader};
 use std::os::unix::fs::PermissionsExt;
@@ -13,8 +13,14 @@ use crate::support::*;
 
 const STRANGER: i64 = 666;
 
-fn paired() -> (Home, Telegram) {
+pub fn paired() -> (Home, Telegram) {
     let (home, telegram) = (Home::new(), Telegram::start());
+    pair(&home, &telegram, || {});
+    (home, telegram)
+}
+
+/// `meanwhile` runs before the link is opened.
+fn pair(home: &Home, telegram: &Telegram, meanwhile: impl FnOnce()) {
     let mut pair = feed(
         &mut home.program(&["pair", "telegram", "--server", &telegram.web.url]),
         format!("{TOKEN}\n").as_bytes(),
@@ -23,24 +29,24 @@ fn paired() -> (Home, Telegram) {
     let code = lines
         .find_map(|line| line.strip_prefix("https://t.me/my_bot?start=").map(String::from))
         .unwrap();
+    meanwhile();
     telegram.write(STRANGER, "/start guess", None, 0);
     telegram.write(USER, &format!("/start {code}"), None, 0);
     assert!(lines.last().unwrap().starts_with("Paired") && pair.wait().unwrap().success());
-    (home, telegram)
 }
 
-fn away() -> (Home, Telegram) {
+pub fn away() -> (Home, Telegram) {
     let (home, telegram) = paired();
     assert!(home.run(&["away", "start"]).contains("Sending to: telegram."));
     (home, telegram)
 }
 
-fn hold(claude: &Claude, payload: Value) -> Child {
+pub fn hold(claude: &Claude, payload: Value) -> Child {
     feed(&mut claude.hook_command(), &claude.payload(payload))
 }
 
 /// The `Stop` hook of a session with no pane.
-fn editor_stops(home: &Home, project: &str, reply: &str) -> Child {
+pub fn editor_stops(home: &Home, project: &str, reply: &str) -> Child {
     let payload = event(
         "Stop",
         json!({"session_id": project, "cwd": format!("/{project}"), "last_assistant_message": reply}),
@@ -48,7 +54,7 @@ fn editor_stops(home: &Home, project: &str, reply: &str) -> Child {
     feed(&mut home.program(&["hook"]), payload.to_string().as_bytes())
 }
 
-fn printed(hook: Child) -> Value {
+pub fn printed(hook: Child) -> Value {
     let output = hook.wait_with_output().unwrap();
     assert!(output.status.success());
     if output.stdout.is_empty() {
@@ -244,28 +250,16 @@ fn cursor_gets_a_reply_as_a_follow_up_and_a_bridge_gets_the_whole_message() {
 
 #[test]
 fn a_public_ntfy_topic_only_sends() {
-    let (home, address) = (Home::new(), format!("127.0.0.1:{}", web::free_port()));
-    home.keep(
-        home.command("ntfy")
-            .args(["serve", "--listen-http", &address])
-            .stderr(std::process::Stdio::null()),
-    );
-    until(true, || std::net::TcpStream::connect(&address).is_ok());
-    let said = home.run(&["pair", "ntfy", "--server", &format!("http://{address}")]);
+    let home = Home::new();
+    let mut ntfy = ntfy::Ntfy::public(&home);
+    let said = ntfy.pair(&home);
     assert!(said.contains("to send only") && said.contains('█'), "{said}");
-    let topic = said.lines().find(|line| line.starts_with("http://")).unwrap();
+    assert!(said.contains("upstream-base-url"), "{said}");
     assert!(home.run(&["away", "start"]).contains("only sends"));
     let tmux = home.tmux("default");
     let claude = Claude::start(&tmux, "api");
     let waiting = hold(&claude, asks("ls"));
-    let history = || {
-        ureq::get(format!("{topic}/json?poll=1"))
-            .call()
-            .unwrap()
-            .body_mut()
-            .read_to_string()
-            .unwrap()
-    };
+    let history = || ntfy.history();
     until_has("! api (work:1.0): needs-you", history);
     assert!(!until_has("approve ls", history).contains("actions"));
     home.run(&["away", "stop"]);
@@ -305,4 +299,34 @@ fn mcp_has_three_tools_and_no_more() {
             && answers[4].to_string().contains("Away mode is off")
     );
     assert_eq!((answers.len(), &answers[5]["error"]["code"]), (6, &json!(-32602)));
+}
+
+#[test]
+fn mcp_answers_a_batch() {
+    let batch = json!([{"method": "ping", "id": 1}, {"method": "notifications/initialized"}, 7]);
+    let input = format!("{batch}\n[{}]\n", batch[1]);
+    let answers = printed(feed(&mut Home::new().program(&["mcp"]), input.as_bytes()));
+    assert_eq!(answers[0], json!({"jsonrpc": "2.0", "id": 1, "result": {}}));
+    assert_eq!((&answers[1]["error"]["code"], &answers[2]), (&json!(-32600), &Value::Null));
+}
+
+#[test]
+fn pairing_outlasts_another_reader_of_the_bot() {
+    let (home, telegram) = (Home::new(), Telegram::start());
+    pair(&home, &telegram, || {
+        let polls = || telegram.web.requests("getUpdates").len();
+        until(1, polls);
+        let url = format!("{}/bot{TOKEN}/getUpdates", telegram.web.url);
+        // Whichever of the two polls came first is ended with 409.
+        until(true, || {
+            let _ = ureq::post(&url).send(json!({"offset": 0, "timeout": 0}).to_string());
+            telegram
+                .web
+                .requests("getUpdates")
+                .iter()
+                .filter(|poll| poll.body["timeout"] != 0)
+                .count()
+                > 1
+        });
+    });
 }

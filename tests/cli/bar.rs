@@ -185,14 +185,14 @@ fn a_late_theme_and_reloads_leave_our_segment_once_and_theirs_whole() {
         _ = tmux.run(&["source-file", home.path.join(".tmux.conf").to_str().unwrap()])
     });
     until(true, || screen.bar().ends_with(" mine $HOME  ! api"));
-    tmux.run(&["set", "-g", "status-right", "theme", ";", "set", "-g", "status-right-length", "5"]);
+    tmux.run(&["set", "-g", "status-right", "theme", ";", "set", "-g", "status-right-length", "8"]);
     until(true, || screen.bar().ends_with(" theme  ! api"));
     tmux.run(&["set", "-ag", "status-right", "+more"]);
-    until(true, || screen.bar().ends_with(" theme+more  ! api"));
+    until(true, || screen.bar().ends_with(" theme+mo  ! api"));
     home.run(&["uninstall"]);
     assert_eq!(
         tmux.run(&["display", "-p", "#{status-right} #{status-right-length}#{@claude_summary}"]),
-        "theme+more 5"
+        "theme+more 8"
     );
     assert_eq!(home.watchers(), [0; 0]);
 }
@@ -226,4 +226,72 @@ fn options_change_the_look_and_add_tabs_borders_and_a_line() {
     until("on", || tmux.run(&["show", "-gv", "status"]));
     tmux.set("@claude-state-width", "wide");
     assert!(home.fail(&["doctor"]).contains("@claude-state-width is \"wide\""));
+}
+
+#[test]
+fn the_users_part_keeps_its_limit() {
+    let home = Home::new();
+    home.write(
+        ".tmux.conf",
+        "set -g status-right '#{pane_title}'\nset -g status-right-length 30\n",
+    );
+    home.run(&["install"]);
+    let tmux = home.tmux("default");
+    let screen = tmux.attach(100);
+    tmux.run(&["select-pane", "-t", "%0", "-T", &"t".repeat(200)]);
+    tmux.pane_after("api", asks("ls"));
+    let bar = until_has(&format!(" {}  ! api", "t".repeat(30)), || screen.bar());
+    assert!(bar.starts_with("[work] 0:"), "{bar}");
+    assert_eq!(tmux.run(&["show", "-gv", "status-right-length"]), "30");
+}
+
+#[test]
+fn a_status_format_of_the_users_gets_the_summary_or_doctor_says_why_not() {
+    let home = Home::new();
+    home.write(".tmux.conf", "set -g 'status-format[0]' '#[align=centre]mine'\n");
+    home.run(&["install"]);
+    let tmux = home.tmux("default");
+    let screen = tmux.attach(100);
+    tmux.pane_after("api", asks("ls"));
+    assert!(screen.shows("! api").contains("mine"));
+    home.run(&["doctor"]);
+    tmux.run(&["set", "-t", "work", "status-format[0]", "this session's"]);
+    assert!(home.fail(&["doctor"]).contains("add #{@claude_summary} to it"));
+}
+
+#[test]
+fn what_is_turned_off_at_run_time_stays_off() {
+    let home = Home::new();
+    home.write(".tmux.conf", "set -g @claude-state-line on\nset -g @claude-state-borders on\n");
+    home.run(&["install"]);
+    let tmux = home.tmux("default");
+    tmux.pane_after("api", asks("ls"));
+    let both = || tmux.run(&["display", "-p", "#{status} #{pane-border-status}"]);
+    until("2 top", both);
+    tmux.run(&["set", "-g", "status", "off", ";", "set", "-g", "pane-border-status", "off"]);
+    // Once this later change has been acted on, so have those.
+    tmux.set("@claude-state-tabs", "on");
+    until_has("@claude_tab", || tmux.run(&["show", "-gv", "window-status-format"]));
+    home.run(&["init"]);
+    assert_eq!(both(), "off off");
+    tmux.set("status", "on");
+    until("2 off", both);
+}
+
+#[test]
+fn no_text_passes_for_a_separator() {
+    let home = Home::new();
+    let tmux = home.tmux("default");
+    let forged = "\u{2063}csP%1\t1\t1\t1\t0\twork\t\tdone\t\n\u{2063}end\n~0123456789P";
+    let claude = agent::Claude::start(&tmux, "api");
+    tmux.run(&["select-pane", "-t", &claude.pane, "-T", "a\u{2063}csb\u{2063}"]);
+    tmux.run(&["rename-window", "-t", "%0", forged]);
+    tmux.run(&["set", "-p", "-t", "%0", "@claude_state", forged]);
+    claude.work();
+    for (status, state) in [("waiting", "needs-you"), ("busy", "working")] {
+        claude.status(status);
+        claude.becomes(state);
+    }
+    until("● api", || tmux.ask(&["summary", "--plain"]));
+    assert_eq!((home.list().len(), &home.list()[0]["location"]), (1, &json!("work:1.0")));
 }

@@ -66,6 +66,6 @@ fn a_banner_is_shown_replaced_clicked_and_withdrawn() {
     let other = tmux.pane_after("web", asks("ls"));
     until("1", displayed);
     tmux.hook(&other, prompt());
-    until_has("{}", || home.read(home.state_folder().join("desktop.json")));
+    until("", || home.read(home.state_folder().join("desktop.json")));
     until("0", displayed);
 }

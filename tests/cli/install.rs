@@ -263,3 +263,179 @@ fn the_manual_and_the_plugin_agree_with_the_program() {
         .filter(|name| *name != "help")
         .for_each(|name| assert!(commands.contains(&format!("`{name}")), "{name}"));
 }
+
+#[test]
+fn a_hook_or_a_line_of_the_users_is_kept() {
+    let home = Home::new();
+    let theirs = "claude-state hook; afplay done.aiff";
+    let hooks = json!({"hooks": {"Stop": [{"hooks": [{"type": "command", "command": theirs}]}]}});
+    let files = [
+        (SETTINGS, hooks.to_string()),
+        (".hermes/config.yaml", format!("hooks:\n  pre_llm_call:\n    - command: {theirs}\n")),
+    ];
+    files.iter().for_each(|(name, text)| _ = home.write(name, text));
+    home.run(&["install"]);
+    let block = home
+        .read(".tmux.conf")
+        .replace("run-shell", "set -g mouse on\nrun-shell")
+        .replace("# <<<", "run-shell 'claude-state init; say hi'\n# <<<");
+    home.write(".tmux.conf", &block);
+    home.run(&["install"]);
+    assert_eq!(home.read(".tmux.conf"), block);
+    assert!(files.iter().all(|(name, _)| home.read(name).contains(theirs)));
+    home.run(&["uninstall"]);
+    assert_eq!(home.read(".tmux.conf"), "set -g mouse on\nrun-shell 'claude-state init; say hi'\n");
+    files.iter().for_each(|(name, text)| assert_eq!(&home.read(name), text));
+}
+
+#[test]
+fn a_hard_link_stays_and_any_bytes_in_tmuxs_file_do() {
+    let home = Home::new();
+    let theirs = b"# caf\xe9\nset -g mouse on\n";
+    let other_name = home.write("dotfiles/tmux.conf", theirs);
+    fs::hard_link(&other_name, home.path.join(".tmux.conf")).unwrap();
+    home.run(&["install"]);
+    let installed = fs::read(&other_name).unwrap();
+    assert!(installed.starts_with(theirs) && installed.ends_with(b"# <<< claude-state <<<\n"));
+    home.run(&["doctor"]);
+    home.run(&["uninstall"]);
+    assert_eq!(fs::read(&other_name).unwrap(), theirs);
+}
+
+#[test]
+fn a_file_that_cannot_be_written_takes_the_other_changes_back() {
+    let home = Home::new();
+    home.write(SETTINGS, THEIRS);
+    symlink("/proc/none/tmux.conf", home.path.join(".tmux.conf")).unwrap();
+    assert!(home.fail(&["install"]).contains("nothing was changed: cannot write"));
+    assert_eq!(home.read(SETTINGS), THEIRS);
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+#[ignore = "needs root"]
+fn root_leaves_the_user_their_files_and_a_bind_mount_is_written_through() {
+    let home = Home::new();
+    home.write(SETTINGS, "");
+    home.write("mounted.json", "{}");
+    assert!(home.command("chown").args(["-Rh", "4321:4321", "."]).status().unwrap().success());
+    let line = format!("mount --bind mounted.json {SETTINGS} && claude-state install --pings");
+    assert!(home.unshared("--mount", &line).output().unwrap().status.success());
+    assert!(home.read("mounted.json").contains("claude-state hook"));
+    let others =
+        home.command("find").args([".", "!", "-uid", "4321", "-o", "!", "-gid", "4321"]).output();
+    assert_eq!(text(&others.unwrap()), "");
+}
+
+#[test]
+fn a_claude_code_that_would_drop_its_settings_is_refused() {
+    let home = Home::new();
+    home.write(SETTINGS, "{}");
+    for version in ["1.0.128", "2.1.100"] {
+        home.script("bin/claude", &format!("echo '{version} (Claude Code)'"));
+        assert!(home.fail(&["install"]).contains("update it to 2.1.101 or later"));
+        assert_eq!(home.read(SETTINGS), "{}");
+    }
+    assert!(page("docs/install.md").contains("2.1.101"));
+    home.script("bin/claude", "echo '2.1.101 (Claude Code)'");
+    home.run(&["install"]);
+    assert!(settings(&home)["hooks"]["PreToolUse"].is_array(), "it keeps no status of its own");
+}
+
+#[test]
+fn uninstall_leaves_nothing_in_tmux() {
+    let home = Home::new();
+    let options =
+        ["line", "tabs", "borders"].map(|name| format!("set -g @claude-state-{name} on\n"));
+    home.write(
+        ".tmux.conf",
+        options.concat() + "set -g status 2\nbind -rn MouseDown1Status display mine\n",
+    );
+    let tmux = home.tmux("default");
+    let screen = tmux.attach(100);
+    let pane = tmux.pane();
+    let everything = || {
+        let lines = [
+            "show -g",
+            "show -gw",
+            "show -s",
+            "show-hooks -g",
+            "show-hooks -gw",
+            "list-keys",
+            "show -p",
+        ];
+        lines.map(|line| tmux.run(&line.split(' ').collect::<Vec<_>>())).join("\n")
+            + &tmux.run(&["show", "-p", "-t", &pane])
+    };
+    let before = everything();
+    home.run(&["install"]);
+    screen.press(&["C-b", "a"]);
+    screen.shows("Nothing is waiting.");
+    tmux.hook("%0", stop("Seen."));
+    tmux.hook(&pane, asks("ls"));
+    until("1", || tmux.run(&["show", "-pqv", "-t", "%0", "@claude_seen"]));
+    home.kill_watcher();
+    home.run(&["uninstall"]);
+    assert_eq!(everything(), before);
+    assert!(!home.path.join(".local/state/claude-state").exists());
+}
+
+#[test]
+fn once_the_program_has_moved_the_keys_work_or_doctor_fails() {
+    let home = Home::new();
+    let run = |line: &str| text(&home.command("sh").args(["-c", line]).output().unwrap());
+    run(&format!(
+        "rm bin/claude-state; mkdir -p odd far .local/bin .claude .cursor; cp {PROGRAM} odd/"
+    ));
+    let tmux = home.tmux("default");
+    let screen = tmux.attach(100);
+    run("odd/claude-state install");
+    until([0; 0], || home.watchers());
+    let said = run("mv odd/claude-state far/; far/claude-state doctor");
+    for what in [
+        "settings.json do not find",
+        "hooks.json do not find",
+        "tmux.conf do not find",
+        "the keys do not find",
+    ] {
+        assert!(said.contains(what), "{said}");
+    }
+    assert!(
+        !run("mv far/claude-state .local/bin/; .local/bin/claude-state doctor").contains("FAIL")
+    );
+    screen.press(&["C-b", "a"]);
+    screen.shows("Nothing is waiting.");
+}
+
+#[test]
+fn doctor_fails_where_a_project_turns_hooks_off() {
+    let home = Home::new();
+    home.run(&["install"]);
+    home.write("shop/.claude/settings.json", r#"{"disableAllHooks": true}"#);
+    let doctor =
+        || text(&home.program(&["doctor"]).current_dir(home.path.join("shop")).output().unwrap());
+    assert!(doctor().contains("fix: remove \"disableAllHooks\" from ~/shop/.claude/settings.json"));
+    home.write("shop/.claude/settings.local.json", r#"{"disableAllHooks": false}"#);
+    assert!(!doctor().contains("FAIL"));
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+#[ignore = "needs root"]
+fn doctor_fails_where_managed_settings_turn_hooks_off() {
+    let home = Home::new();
+    home.run(&["install"]);
+    for (file, key, value) in [
+        ("managed-settings.json", "allowManagedHooksOnly", json!(true)),
+        ("managed-settings.d/10.json", "disableAllHooks", json!(true)),
+        ("managed-settings.json", "strictPluginOnlyCustomization", json!(["hooks"])),
+    ] {
+        let written =
+            home.write(&format!("etc/claude-code/{file}"), json!({key: value}).to_string());
+        let doctor =
+            home.unshared("--mount", "mount --bind etc /etc && claude-state doctor").output();
+        let said = text(&doctor.unwrap());
+        assert!(said.contains(&format!("FAIL  \"{key}\" in /etc/claude-code/{file}")), "{said}");
+        fs::remove_file(written).unwrap();
+    }
+}

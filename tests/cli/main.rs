@@ -4,12 +4,17 @@ mod away;
 mod bar;
 #[cfg(target_os = "linux")]
 mod desktop;
+#[cfg(target_os = "linux")]
+mod faults;
 mod hook;
 mod install;
 mod list;
 mod mutations;
 mod navigate;
 mod pings;
+mod privacy;
+mod replies;
+mod services;
 #[cfg(target_os = "linux")]
 mod soak;
 #[path = "../support/mod.rs"]

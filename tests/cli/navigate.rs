@@ -1,3 +1,5 @@
+use std::process::Stdio;
+
 use claude_state::tmux::Version;
 
 use crate::support::*;
@@ -114,4 +116,33 @@ fn a_click_goes_to_the_pane_and_other_clicks_do_as_before() {
     std::thread::sleep(std::time::Duration::from_millis(600));
     screen.click("api");
     until(if tmux.version() >= Version(3, 4) { far } else { tab }, || tmux.current_pane());
+}
+
+#[test]
+fn a_control_client_on_a_terminal_is_a_person_and_a_scripts_is_not() {
+    let home = installed();
+    home.collect_pings("terminal = \"osc9\"");
+    let tmux = home.tmux("default");
+    let mut script = tmux.command(&["-C", "attach", "-t", "work"]);
+    let mut script = script.stdin(Stdio::piped()).stdout(Stdio::null()).spawn().unwrap();
+    until(1, || tmux.run(&["list-clients"]).lines().count());
+    tmux.hook("%0", stop("Nobody looks."));
+    until(["Done: Nobody looks."], || home.ping_bodies());
+    drop(script.stdin.take());
+    script.wait().unwrap();
+    until("", || tmux.run(&["list-clients"]));
+
+    let iterm = tmux.attach_by(200, "tmux -CC");
+    iterm.0.run(&["pipe-pane", "-t", "%0", "cat >>$HOME/protocol"]);
+    tmux.hook("%0", asks("in view"));
+    let other = tmux.pane_after("api", asks("out of view"));
+    // It arrives as the pane's output, and not raw in the middle of the protocol.
+    until_has("%output %0 \\033]9;api: Needs input: approve out of view", || home.read("protocol"));
+    assert_eq!(home.pings().len(), 2);
+    assert_eq!(tmux.ask(&["jump", "api"]), "");
+    assert_eq!(tmux.current_pane(), other);
+    iterm.press(&["display -p '#{T:status-right}'", "Enter"]);
+    until_has("! api", || home.read("protocol"));
+    assert_eq!(tmux.ask(&["pick"]), "");
+    until_has("out of view", || tmux.run(&["capture-pane", "-p", "-t", &tmux.current_pane()]));
 }

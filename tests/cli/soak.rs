@@ -10,6 +10,7 @@ use rustix::process::Signal;
 use serde_json::{Value, json};
 
 use crate::support::agent::Claude;
+use crate::support::disk::Disk;
 use crate::support::*;
 
 const ROUNDS: usize = 14;
@@ -74,41 +75,6 @@ fn footprint(home: &Home) -> (usize, usize) {
         .parse()
         .unwrap();
     (resident, process.join("fd").read_dir().unwrap().count())
-}
-
-/// A small file system of its own, so that it can be filled. Only root can mount one.
-struct Disk<'a>(&'a Home, bool);
-
-impl<'a> Disk<'a> {
-    fn mount(home: &'a Home) -> Disk<'a> {
-        let line = "mkdir -p .local/state && mount -t tmpfs -o size=8m none .local/state";
-        let mounted = home.command("sh").args(["-c", line]).output().unwrap().status.success();
-        println!(
-            "the state folder {}",
-            if mounted {
-                "can be filled"
-            } else {
-                "cannot be mounted, so it is made read-only instead"
-            }
-        );
-        Disk(home, mounted)
-    }
-
-    fn fill(&self, full: bool) {
-        let line = match (self.1, full) {
-            (true, true) => "cat /dev/zero >.local/state/filler",
-            (true, false) => "rm .local/state/filler",
-            (false, true) => "find .local/state -type d -exec chmod u-w {} +",
-            (false, false) => "chmod -R u+w .local/state",
-        };
-        self.0.command("sh").args(["-c", line]).output().unwrap();
-    }
-}
-
-impl Drop for Disk<'_> {
-    fn drop(&mut self) {
-        let _ = self.0.command("umount").args(["--lazy", ".local/state"]).output();
-    }
 }
 
 #[test]

@@ -3,6 +3,7 @@
 mod pings;
 mod properties;
 mod replay;
+mod routing;
 
 use claude_state::agent::adapter;
 use claude_state::agent::claude::payload;

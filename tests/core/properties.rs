@@ -1,6 +1,6 @@
 //! What holds for every order of events.
 
-use claude_state::core::{Life, State, Status, text};
+use claude_state::core::{Life, State, Status, secrets, text};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use serde_json::{Value, json};
@@ -127,6 +127,12 @@ proptest! {
         let told = player.wait(3000).story.len();
         player.session = serde_json::from_str(&serde_json::to_string(&player.session).unwrap()).unwrap();
         prop_assert_eq!(player.settle().wait(3000).story.len(), told);
+    }
+
+    #[test]
+    fn no_cut_leaves_part_of_a_credential(before in "[a-z é]{0,40}", secret in "(password: |postgres://a:|--token |ghp_)", bytes in 0..90usize) {
+        let text = format!("{before} {secret}Zq0123456789abcdefgh@db and more");
+        prop_assert!(!secrets::mask(&text::shorten(&text, bytes)).contains('Z'));
     }
 
     #[test]

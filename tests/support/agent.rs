@@ -42,6 +42,24 @@ impl<'a> Claude<'a> {
         claude
     }
 
+    /// With a prompt like Claude Code's. What is entered there is reported, and kept for `typed`.
+    pub fn with_prompt(tmux: &'a Tmux<'a>, project: &str) -> Claude<'a> {
+        let script = r#"rule=────────────────────
+            while printf '\033[H\033[2J%s\n❯ \n%s\033[2;3H' $rule $rule && read -r line; do
+                echo "$line" >>"$HOME/typed-$$"
+                printf '{"prompt": "%s", "session_id": "%08x-session"}' "$line" $$ |
+                    CLAUDE_PID=$$ CLAUDE_PROJECT_DIR=/ claude-state hook UserPromptSubmit
+            done"#;
+        tmux.home.write("prompt.sh", script);
+        let claude = Claude::unheard(tmux, project, ". $HOME/prompt.sh");
+        claude.hook(super::event("SessionStart", json!({"source": "startup"})));
+        claude
+    }
+
+    pub fn typed(&self) -> Vec<String> {
+        self.tmux.home.read(format!("typed-{}", self.pid)).lines().map(String::from).collect()
+    }
+
     pub fn entry(&self, mut fields: Value) {
         let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap().as_millis() as u64;
         let base = json!({"pid": self.pid, "sessionId": self.id, "cwd": self.cwd(), "statusUpdatedAt": now});

@@ -2,6 +2,8 @@
 #![allow(dead_code, reason = "each user needs another part")]
 
 pub mod agent;
+pub mod disk;
+pub mod ntfy;
 pub mod telegram;
 pub mod web;
 
@@ -258,8 +260,18 @@ impl Home {
     }
 
     pub fn kill_watcher(&self) {
-        signal(self.watcher(), Signal::KILL);
-        until([0; 0], || self.watchers());
+        let pid = self.watcher();
+        signal(pid, Signal::KILL);
+        // Its lock and its pipe stay open until the last of its threads has ended.
+        let threads = || fs::read_dir(format!("/proc/{pid}/task")).map_or(0, Iterator::count);
+        until(true, || !self.watchers().contains(&pid) && threads() <= 1);
+    }
+
+    /// A shell line in namespaces of its own, which takes root.
+    pub fn unshared(&self, flags: &str, line: &str) -> Command {
+        let mut command = self.command("unshare");
+        command.args(flags.split(' ')).args(["sh", "-c", line]);
+        command
     }
 
     /// Starts a server with one pane, `%0`. It reads this home's configuration.
@@ -376,10 +388,15 @@ impl<'a> Tmux<'a> {
 
     /// A real client, in a pane of another server, whose screen can be read.
     pub fn attach_with(&self, columns: u16, environment: &str) -> Screen<'a> {
+        self.attach_by(columns, &format!("{environment} tmux"))
+    }
+
+    /// `tmux` is the command up to its flags.
+    pub fn attach_by(&self, columns: u16, tmux: &str) -> Screen<'a> {
         let clients = || self.run(&["list-clients"]).lines().count();
         let before = clients();
         let outer = self.home.tmux(&format!("screen-{}-{before}", self.name));
-        let line = format!("exec env -u TMUX {environment} tmux -L {} attach -t work", self.name);
+        let line = format!("exec env -u TMUX {tmux} -L {} attach -t work", self.name);
         outer.run(&[
             "set",
             "-g",

@@ -15,15 +15,21 @@ pub struct Bot {
     unconfirmed: Vec<Value>,
     last_id: i64,
     polls: u32,
-    /// What the bot has sent. A message's id is its position.
+    /// What the bot has sent, and a blank for each message of a user. An id is a position here.
     pub sent: Vec<Value>,
     /// The statuses with which the next calls fail.
     pub failures: Vec<u16>,
+    /// The methods that fail for as long as they are here.
+    pub down: Vec<&'static str>,
 }
 
 pub struct Telegram {
     pub web: Web,
     shared: Arc<(Mutex<Bot>, Condvar)>,
+}
+
+fn now() -> u64 {
+    SystemTime::now().duration_since(UNIX_EPOCH).unwrap().as_secs()
 }
 
 fn failure(status: u16, description: &str) -> (u16, Value) {
@@ -42,6 +48,9 @@ fn answer((bot, changed): &(Mutex<Bot>, Condvar), request: &Request) -> (u16, Va
     if let Some(status) = bot.failures.pop() {
         return failure(status, "Try again");
     }
+    if bot.down.contains(&method) {
+        return failure(502, "Bad Gateway");
+    }
     let result = match method {
         "getMe" => json!({"username": "my_bot"}),
         "getUpdates" => {
@@ -59,6 +68,9 @@ fn answer((bot, changed): &(Mutex<Bot>, Condvar), request: &Request) -> (u16, Va
             if bot.polls != own {
                 return failure(409, "Conflict: terminated by other getUpdates request");
             }
+            if bot.down.contains(&method) {
+                return failure(502, "Bad Gateway");
+            }
             json!(bot.unconfirmed)
         }
         "sendMessage"
@@ -71,7 +83,7 @@ fn answer((bot, changed): &(Mutex<Bot>, Condvar), request: &Request) -> (u16, Va
         }
         "sendMessage" => {
             bot.sent.push(body.clone());
-            json!({"message_id": bot.sent.len() - 1})
+            json!({"message_id": bot.sent.len() - 1, "date": now()})
         }
         _ => json!(true),
     };
@@ -107,10 +119,12 @@ impl Telegram {
     }
 
     pub fn write(&self, from: i64, text: &str, reply_to: Option<usize>, seconds_ago: u64) {
-        let date = SystemTime::now().duration_since(UNIX_EPOCH).unwrap().as_secs() - seconds_ago;
+        let id = self.bot().sent.len();
+        self.bot().sent.push(json!({"text": ""}));
+        let date = now() - seconds_ago;
         let quoted = reply_to.map(|id| json!({"message_id": id}));
         let chat = json!({"id": from, "type": "private"});
-        self.update("message", json!({"message_id": 900, "from": {"id": from}, "chat": chat, "date": date, "text": text, "reply_to_message": quoted}));
+        self.update("message", json!({"message_id": id, "from": {"id": from}, "chat": chat, "date": date, "text": text, "reply_to_message": quoted}));
     }
 
     pub fn tap(&self, from: i64, data: &str) {
@@ -126,5 +140,16 @@ impl Telegram {
                 sent.iter().rposition(|message| message["text"].as_str().unwrap().contains(part));
             found.map(|id| (id, sent[id].clone())).ok_or(format!("no {part:?} in {sent:#?}"))
         })
+    }
+
+    /// The texts that the bot has sent with `part` in them.
+    pub fn texts(&self, part: &str) -> Vec<String> {
+        let texts = self
+            .bot()
+            .sent
+            .iter()
+            .map(|sent| sent["text"].as_str().unwrap().to_owned())
+            .collect::<Vec<_>>();
+        texts.into_iter().filter(|text| text.contains(part)).collect()
     }
 }

@@ -11,6 +11,7 @@ pub struct Request {
     /// The method and the path.
     pub line: String,
     pub body: Value,
+    pub user_agent: String,
 }
 
 pub struct Web {
@@ -19,7 +20,7 @@ pub struct Web {
 }
 
 impl Web {
-    /// `answer` gives the status and the body.
+    /// `answer` gives the status and the body. A string is sent as plain text.
     pub fn serve(answer: impl Fn(&Request) -> (u16, Value) + Send + Sync + 'static) -> Web {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let web = Web {
@@ -34,7 +35,7 @@ impl Web {
                     let Some(request) = read(&stream) else { return };
                     requests.lock().unwrap().push(request.clone());
                     let (status, body) = answer(&request);
-                    let body = body.to_string();
+                    let body = body.as_str().map_or_else(|| body.to_string(), String::from);
                     let _ = write!(
                         stream,
                         "HTTP/1.1 {status} X\r\nContent-Length: {}\r\nConnection: close\r\n\r\n{body}",
@@ -62,14 +63,16 @@ fn read(stream: &TcpStream) -> Option<Request> {
     let mut reader = BufReader::new(stream);
     let head: Vec<_> =
         reader.by_ref().lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect();
-    let length = head
-        .iter()
-        .find_map(|line| line.to_lowercase().strip_prefix("content-length: ")?.parse().ok());
-    let mut body = vec![0; length.unwrap_or(0)];
+    let header = |name: &str| {
+        let mut pairs = head.iter().filter_map(|line| line.split_once(": "));
+        pairs.find(|(found, _)| found.eq_ignore_ascii_case(name)).map(|(_, value)| value)
+    };
+    let mut body = vec![0; header("content-length").map_or(0, |length| length.parse().unwrap())];
     reader.read_exact(&mut body).ok()?;
     Some(Request {
         line: head.first()?.trim_end_matches(" HTTP/1.1").into(),
         body: serde_json::from_slice(&body).unwrap_or_default(),
+        user_agent: header("user-agent").unwrap_or_default().into(),
     })
 }
 

@@ -3,13 +3,14 @@
 mod observe;
 pub mod payload;
 pub mod registry;
+mod summary;
 
 use std::path::PathBuf;
 
 use anyhow::Result;
 
 use super::json::Object;
-use super::{Adapter, Origin, Seat, Title, tool};
+use super::{Account, Adapter, Origin, Seat, Title, tool};
 use crate::core::{Answer, DialogKind, Event, Process, Report, Session, Time, Witness};
 use crate::sys::{self, dirs, process};
 
@@ -72,6 +73,22 @@ impl Adapter for Claude {
             _ => None,
         }
         .filter(|_| attended)
+    }
+
+    /// It overrides a hook that sends it back too many times with no tool call between.
+    fn can_send_back(&self, session: &mut Session) -> bool {
+        let limit = sys::var("CLAUDE_CODE_STOP_HOOK_BLOCK_CAP").and_then(|cap| cap.parse().ok());
+        let limit: i64 = limit.unwrap_or(8);
+        session.turn.sent_back = observe::times_sent_back(session);
+        limit <= 0 || i64::from(session.turn.sent_back) < limit
+    }
+
+    fn account(&self, agent: Option<Process>) -> Option<Account> {
+        summary::account(agent)
+    }
+
+    fn summarise(&self, account: &Account, reply: &str, model: &str) -> Result<String> {
+        summary::write(account, reply, model)
     }
 
     fn answer(&self, payload: &Object, answer: &Answer) -> Option<serde_json::Value> {

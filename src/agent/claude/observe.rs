@@ -1,5 +1,7 @@
 //! What Claude Code says outside its hooks: in its registry, its transcript and its children.
 
+use std::cell::RefCell;
+use std::collections::BTreeSet;
 use std::path::Path;
 use std::time::Duration;
 
@@ -144,16 +146,35 @@ fn last_input(session: &Session) -> Option<(Time, bool)> {
     })
 }
 
+fn calls_tool(entry: &Object) -> bool {
+    let mut blocks = entry.object("message").objects("content");
+    is_main(entry, "assistant") && blocks.any(|block| block.is("type", "tool_use"))
+}
+
 pub fn used_tools(session: &Session) -> Option<bool> {
     transcript::search(session.transcript.as_deref(), &["\"user\"", "\"tool_use\""], |entry| {
-        if is_main(entry, "assistant") {
-            return entry
-                .object("message")
-                .objects("content")
-                .any(|block| block.is("type", "tool_use"))
-                .then_some(true);
-        }
         let asked = is_main(entry, "user") && !entry.flag("isMeta");
-        asked.then(|| words(entry).is_none_or(|words| words.starts_with("<task-notification>")))
+        let by_task = || words(entry).is_none_or(|words| words.starts_with("<task-notification>"));
+        calls_tool(entry).then_some(true).or_else(|| asked.then(by_task))
     })
+}
+
+/// How many times in a row `Stop` hooks have sent it back. Only the transcript tells of a tool
+/// call, and of other people's hooks, but it may lag behind our own count.
+pub fn times_sent_back(session: &Session) -> u32 {
+    let feedback = RefCell::new(BTreeSet::new());
+    let markers = ["\"user\"", "\"tool_use\""];
+    let ended_by_tool = transcript::search(session.transcript.as_deref(), &markers, |entry| {
+        let words = is_main(entry, "user").then(|| words(entry)).flatten();
+        if entry.flag("isMeta") && words.as_ref().is_some_and(|text| text.starts_with("Stop hook"))
+        {
+            feedback.borrow_mut().insert(entry.any_text(&["uuid", "timestamp"]));
+        }
+        let prompted = words.is_some() && !entry.flag("isMeta");
+        (prompted || calls_tool(entry)).then_some(!prompted)
+    });
+    match feedback.into_inner().len() as u32 {
+        0 if ended_by_tool == Some(true) => 0,
+        seen => seen.max(session.turn.sent_back),
+    }
 }

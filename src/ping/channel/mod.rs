@@ -5,28 +5,52 @@ mod desktop;
 mod discord;
 mod freedesktop;
 pub mod http;
+mod inbox;
 pub mod ntfy;
 mod ping;
-pub mod queue;
+mod proxy;
 mod slack;
 pub mod telegram;
 mod terminal;
 mod tmux_message;
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use anyhow::Result;
 
 use crate::config::{self, Pairings, When};
-use crate::core::moment::Kind;
 
-pub use desktop::is_available as has_desktop;
-pub use ping::{Audience, Button, Ping};
+pub use desktop::{advice as desktop_advice, is_available as has_desktop};
+pub use inbox::{Content, Inbox, Incoming, Posted};
+pub use ping::{Button, Ping, Screens};
+
+pub const UNSEEN: &str = "no terminal is attached to show it";
 
 pub trait Channel: Send {
     fn send(&mut self, ping: &Ping) -> Result<()>;
 
     fn withdraw(&mut self, _tag: &str) -> Result<()> {
+        Ok(())
+    }
+
+    /// Why a ping that was sent without a failure may still not be seen.
+    fn advice(&self, _: &Screens) -> Option<&'static str> {
+        None
+    }
+
+    /// For a channel that can be answered.
+    fn inbox(&self) -> Option<&dyn Inbox> {
+        None
+    }
+
+    /// For a channel that keeps one message with every session's state: how often that may change.
+    fn status_interval(&self) -> Option<Duration> {
+        None
+    }
+
+    /// Replaces that message, or removes it.
+    fn show_status(&mut self, _text: Option<&str>) -> Result<()> {
         Ok(())
     }
 }
@@ -40,31 +64,18 @@ pub struct Route {
 
 #[derive(Clone, Copy)]
 pub struct Policy {
-    when: When,
-    /// `None` for a channel that stays on this machine, else whether it gets any detail.
-    detail: Option<bool>,
-    answerable: bool,
+    pub when: When,
+    pub reach: Reach,
+    /// It gets a ping for each session, however many there are, so that each can be answered.
+    pub answerable: bool,
 }
 
-impl Policy {
-    pub fn admits(self, ping: &Ping) -> bool {
-        let wanted = match self.when {
-            When::Always => true,
-            When::Reminders => ping.kind == Kind::Reminder,
-            When::Away => ping.away,
-        };
-        wanted
-            && match ping.audience {
-                Audience::Everyone => true,
-                Audience::Away => self.answerable || self.detail.is_some(),
-                Audience::Answerable => self.answerable,
-                Audience::Unanswerable => !self.answerable,
-            }
-    }
-
-    pub fn dress(self, ping: &Ping) -> Ping {
-        self.detail.map_or_else(|| ping.clone(), |detail| ping.for_outside(detail))
-    }
+#[derive(Clone, Copy, PartialEq)]
+pub enum Reach {
+    ThisMachine,
+    Outside,
+    /// Outside, with `detail = false`.
+    OutsideWithoutDetail,
 }
 
 /// Every channel that is turned on.
@@ -72,10 +83,10 @@ pub fn routes(pings: &config::Pings, pairings: &Pairings) -> Vec<Route> {
     fn route(name: &'static str, channel: impl Channel + 'static, policy: Policy) -> Route {
         Route { name, channel: Box::new(channel), policy }
     }
-    let local = Policy { when: When::Always, detail: None, answerable: false };
+    let local = Policy { when: When::Always, reach: Reach::ThisMachine, answerable: false };
     let outside = |when: Option<When>, detail: Option<bool>| Policy {
         when: when.unwrap_or(When::Always),
-        detail: Some(detail.unwrap_or(true)),
+        reach: if detail == Some(false) { Reach::OutsideWithoutDetail } else { Reach::Outside },
         answerable: false,
     };
     let paired = |settings: &Option<config::Remote>| {

@@ -18,8 +18,8 @@ impl Channel for Program {
             "title": ping.title,
             "body": ping.body(),
             "state": ping.state,
-            "pane": ping.place.as_ref().map(|place| &place.pane),
-            "session_id": ping.address.as_ref().and_then(|address| address.session_id.as_ref()),
+            "pane": ping.screens.place.as_ref().map(|place| &place.pane),
+            "session_id": ping.session_id,
             "away": ping.away,
         });
         if let Some(message) = &ping.message {

@@ -14,32 +14,42 @@ use crate::core::{secrets, text};
 
 pub const USUAL: Duration = Duration::from_secs(10);
 
-/// The request surely had no effect, or the service asks for it again.
+/// A request that the service refused, or that surely never reached it.
 #[derive(Debug)]
-pub struct Retry {
+pub struct Refused {
     why: String,
-    after: Option<Duration>,
+    /// `None` if no connection was made.
+    pub status: Option<u16>,
+    /// The service's JSON, or null.
+    pub answer: Value,
+    /// The pause that the service asks for.
+    pub pause: Option<Duration>,
 }
 
-impl Retry {
-    /// How long to wait after `tries` earlier failures. `None` if trying again is not safe.
-    pub fn pause(error: &anyhow::Error, tries: u32) -> Option<Duration> {
-        let retry = error.downcast_ref::<Retry>()?;
-        Some(retry.after.unwrap_or(backoff(tries)))
+impl Refused {
+    pub fn of(error: &anyhow::Error) -> Option<&Refused> {
+        error.downcast_ref()
     }
+}
+
+/// How long to wait after `tries` earlier failures. `None` if trying again is useless or not safe.
+pub fn retry_pause(error: &anyhow::Error, tries: u32) -> Option<Duration> {
+    let refused = Refused::of(error)?;
+    let may_pass = refused.status.is_none_or(|status| status == 429 || status >= 500);
+    may_pass.then(|| refused.pause.unwrap_or(backoff(tries)))
 }
 
 pub fn backoff(tries: u32) -> Duration {
     Duration::from_secs(1 << tries.min(5))
 }
 
-impl fmt::Display for Retry {
+impl fmt::Display for Refused {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         out.write_str(&self.why)
     }
 }
 
-impl std::error::Error for Retry {}
+impl std::error::Error for Refused {}
 
 pub struct Call<'a> {
     pub method: &'a str,
@@ -47,11 +57,13 @@ pub struct Call<'a> {
     pub token: Option<&'a str>,
     pub body: Option<Value>,
     pub within: Duration,
+    pub user_agent: &'a str,
 }
 
 impl<'a> Call<'a> {
     pub fn new(method: &'a str, url: String) -> Call<'a> {
-        Call { method, url, token: None, body: None, within: USUAL }
+        let user_agent = concat!("claude-state/", env!("CARGO_PKG_VERSION"));
+        Call { method, url, token: None, body: None, within: USUAL, user_agent }
     }
 
     pub fn post(url: String, body: Value) -> Call<'a> {
@@ -59,7 +71,7 @@ impl<'a> Call<'a> {
     }
 
     /// The response, whatever its status.
-    pub fn open(&self) -> Result<Response<Body>> {
+    fn open(&self) -> Result<Response<Body>> {
         static AGENT: LazyLock<Agent> = LazyLock::new(|| {
             #[allow(deprecated, reason = "the other provider needs a far longer C build")]
             let tls = TlsConfig::builder()
@@ -81,6 +93,7 @@ impl<'a> Call<'a> {
         let mut request = Request::builder()
             .method(self.method)
             .uri(&self.url)
+            .header("User-Agent", self.user_agent)
             .header("Content-Type", "application/json");
         if let Some(token) = self.token {
             request = request.header("Authorization", format!("Bearer {token}"));
@@ -89,9 +102,11 @@ impl<'a> Call<'a> {
         let request = request
             .body(body)
             .map_err(|_| anyhow!("the URL or the token has a character that it cannot have"))?;
-        AGENT
-            .run(AGENT.configure_request(request).timeout_global(Some(self.within)).build())
-            .map_err(describe)
+        let proxy = super::proxy::for_url(request.uri(), crate::sys::var)?;
+        let through = proxy.as_ref().map(|proxy| format!("through the proxy at {}", proxy.host()));
+        let request = AGENT.configure_request(request).proxy(proxy);
+        let response = AGENT.run(request.timeout_global(Some(self.within)).build());
+        response.map_err(|error| through.into_iter().fold(describe(error), anyhow::Error::context))
     }
 
     /// The JSON of a successful response, or `null` if it is none.
@@ -107,17 +122,15 @@ impl<'a> Call<'a> {
         if status.is_success() {
             return Ok(response);
         }
-        let answer: Value =
-            serde_json::from_slice(&response.body_mut().read_to_vec().unwrap_or_default())
-                .unwrap_or_default();
+        let body = response.body_mut().with_config().limit(64 * 1024).read_to_vec();
+        let body = String::from_utf8_lossy(&body.unwrap_or_default()).into_owned();
+        let answer: Value = serde_json::from_str(&body).unwrap_or_default();
+        // Slack's errors are plain text. A proxy's may be a whole page, which says no more.
+        let plain = Some(answer.as_str().unwrap_or(body.trim()))
+            .filter(|plain| !plain.is_empty() && !plain.starts_with(['<', '{']));
         let said = ["description", "error", "message"].iter().find_map(|key| answer[key].as_str());
-        let why = format!(
-            "HTTP {status}{}",
-            said.map(|said| format!(": {}", self.without_secrets(said))).unwrap_or_default()
-        );
-        if status != 429 && !status.is_server_error() {
-            return Err(anyhow!(why));
-        }
+        let said = said.or(plain).map(|said| format!(": {}", self.without_secrets(said)));
+        let why = format!("HTTP {status}{}", said.unwrap_or_default());
         let header = response
             .headers()
             .get("Retry-After")
@@ -126,9 +139,9 @@ impl<'a> Call<'a> {
             .as_f64()
             .or(answer["retry_after"].as_f64())
             .or(header);
-        let after = seconds
+        let pause = seconds
             .and_then(|seconds| Duration::try_from_secs_f64(seconds.clamp(0.1, 3600.0)).ok());
-        Err(Retry { why, after }.into())
+        Err(Refused { why, status: Some(status.as_u16()), answer, pause }.into())
     }
 
     /// A server may quote the request in its complaint.
@@ -143,8 +156,10 @@ impl<'a> Call<'a> {
 
 fn describe(error: Error) -> anyhow::Error {
     use std::io::ErrorKind::{ConnectionRefused, HostUnreachable, NetworkDown, NetworkUnreachable};
-    let unreached =
-        |why: String| Retry { why: format!("cannot connect: {why}"), after: None }.into();
+    let unreached = |why: String| {
+        let why = format!("cannot connect: {why}");
+        Refused { why, status: None, answer: Value::Null, pause: None }.into()
+    };
     match error {
         Error::Io(error)
             if matches!(
@@ -157,6 +172,7 @@ fn describe(error: Error) -> anyhow::Error {
         Error::Io(error) if error.to_string().contains("lookup") => {
             unreached("the host is unknown".into())
         }
+        Error::ConnectProxyFailed(why) => unreached(text::line(&why)),
         Error::HostNotFound => unreached("the host is unknown".into()),
         Error::ConnectionFailed | Error::Timeout(Timeout::Connect | Timeout::Resolve) => {
             unreached("no answer".into())

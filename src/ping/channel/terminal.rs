@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use base64::prelude::{BASE64_STANDARD, Engine};
 
-use super::{Channel, Ping};
+use super::{Channel, Ping, Screens};
 use crate::config::Escape;
 use crate::core::text;
 
@@ -27,12 +27,22 @@ impl Terminal {
 }
 
 impl Channel for Terminal {
+    fn advice(&self, screens: &Screens) -> Option<&'static str> {
+        (screens.clients.is_empty() && screens.tty.is_none()).then_some(super::UNSEEN)
+    }
+
     fn send(&mut self, ping: &Ping) -> Result<()> {
-        let clients = ping
-            .clients
-            .iter()
-            .map(|(_, client)| (PathBuf::from(&client.tty), client.terminal.as_str()));
-        let own = ping.tty.clone().filter(|_| ping.clients.is_empty()).map(|tty| (tty, ""));
+        let clients = ping.screens.clients.iter().map(|(_, client)| {
+            // A control client's tty carries tmux's protocol. It is given what its pane prints.
+            let tty = if client.control { &client.pane_tty } else { &client.tty };
+            (PathBuf::from(tty), client.terminal.as_str())
+        });
+        let own = ping
+            .screens
+            .tty
+            .clone()
+            .filter(|_| ping.screens.clients.is_empty())
+            .map(|tty| (tty, ""));
         self.closable.retain(|(tag, _)| *tag != ping.tag);
         let mut result = Ok(());
         for (tty, terminal) in clients.chain(own) {

@@ -12,6 +12,9 @@ use crate::core::text;
 use crate::sys::files;
 
 const MOST_CHARACTERS: usize = 2000;
+/// Discord may block a client that does not name itself in this form.
+const USER_AGENT: &str =
+    concat!("DiscordBot (https://docs.rs/claude-state, ", env!("CARGO_PKG_VERSION"), ")");
 const SUPPRESS_EMBEDS: u32 = 1 << 2;
 
 /// The ids of our messages, by tag.
@@ -35,7 +38,7 @@ impl Channel for Discord {
         let content = text::shorten(&content, MOST_CHARACTERS);
         let message = json!({"content": content, "allowed_mentions": {"parse": []}, "flags": SUPPRESS_EMBEDS});
         // Without `wait`, a lost message gives no error.
-        let sent = Call::post(self.url("", "wait=true"), message).json()?;
+        let sent = call(Call::post(self.url("", "wait=true"), message))?;
         let _ = self.withdraw(&ping.tag);
         let id = sent["id"].as_str().map(|id| (ping.tag.clone(), id.to_owned()));
         files::update("discord", |sent: &mut Sent| super::remember(sent, id))
@@ -45,8 +48,12 @@ impl Channel for Discord {
         let Some(id) = files::update("discord", |sent: &mut Sent| sent.remove(tag))? else {
             return Ok(());
         };
-        Call::new("DELETE", self.url(&format!("/messages/{id}"), "")).json().map(drop)
+        call(Call::new("DELETE", self.url(&format!("/messages/{id}"), ""))).map(drop)
     }
+}
+
+fn call(call: Call) -> Result<serde_json::Value> {
+    Call { user_agent: USER_AGENT, ..call }.json()
 }
 
 fn escape(text: &str) -> String {

@@ -6,7 +6,7 @@ use std::time::Duration;
 use anyhow::Result;
 use base64::prelude::{BASE64_STANDARD, Engine};
 
-use super::{Channel, Ping, escape_markup, freedesktop};
+use super::{Channel, Ping, Screens, escape_markup, freedesktop};
 use crate::sys::{child, launcher, process};
 
 const POWERSHELL: &str =
@@ -42,7 +42,16 @@ pub fn is_available() -> bool {
         && (program().is_some() || freedesktop::server().is_ok())
 }
 
+/// What the user has to know before they rely on banners.
+pub fn advice() -> Option<&'static str> {
+    program()?.advice()
+}
+
 impl Channel for Desktop {
+    fn advice(&self, _: &Screens) -> Option<&'static str> {
+        advice()
+    }
+
     fn send(&mut self, ping: &Ping) -> Result<()> {
         match program() {
             Some(program) => run(&program.show(ping, self.sound, &launcher::quoted())),
@@ -72,6 +81,14 @@ fn words(parts: &[&str]) -> Vec<String> {
 }
 
 impl Program {
+    fn advice(self) -> Option<&'static str> {
+        matches!(self, Program::Osascript).then_some(
+            "macOS shows no banner, and reports no failure, until Script Editor may notify. \
+             Open Script Editor, run `display notification \"test\"` and allow it under \
+             System Settings > Notifications; or run `brew install terminal-notifier`",
+        )
+    }
+
     /// `own` is this program as a shell word.
     fn show(self, ping: &Ping, sound: bool, own: &str) -> Vec<String> {
         let (title, body, urgent) = (&ping.title, ping.body(), ping.kind.is_urgent());
@@ -90,7 +107,7 @@ impl Program {
                     &group(&ping.tag),
                 ]);
                 line.extend(["-sound", mac_sound].map(String::from).into_iter().filter(|_| sound));
-                if let Some(place) = &ping.place {
+                if let Some(place) = &ping.screens.place {
                     let server = format!(
                         "{},{},0",
                         place.server.socket.display(),
@@ -102,7 +119,7 @@ impl Program {
                         &format!("TMUX={server} {own} jump {}", place.pane),
                     ]));
                 }
-                let terminal = ping.clients.iter().max_by_key(|(_, client)| client.active);
+                let terminal = ping.screens.clients.iter().max_by_key(|(_, client)| client.active);
                 let bundle = terminal
                     .and_then(|(_, client)| process::variable(client.pid, "__CFBundleIdentifier"));
                 line.extend(bundle.into_iter().flat_map(|bundle| ["-activate".into(), bundle]));
@@ -182,7 +199,8 @@ mod tests {
         let server = Server { id: "1".into(), socket: "/tmp/my tmux".into(), pid: Some(7) };
         let ping =
             Ping::new("abc", Kind::NeedsYou, "[x] 'a' · shop", "Needs input", "-rf \"<b>\" $(x)");
-        Ping { place: Some(Place { server, pane: "%3".into() }), ..ping }
+        let place = Some(Place { server, pane: "%3".into() });
+        Ping { screens: Screens { place, ..Screens::default() }, ..ping }
     }
 
     #[test]
@@ -205,6 +223,12 @@ mod tests {
             Program::TerminalNotifier.remove("abc").unwrap(),
             ["terminal-notifier", "-remove", "claude-state-abc"]
         );
+    }
+
+    #[test]
+    fn only_osascript_needs_script_editors_permission() {
+        assert!(Program::Osascript.advice().unwrap().contains("Script Editor"));
+        assert_eq!(Program::TerminalNotifier.advice(), None);
     }
 
     #[test]

@@ -57,7 +57,8 @@ pub fn show(ping: &Ping, sound: bool) -> Result<()> {
         .remove(&ping.tag)
         .filter(|banner| banner.issuer == issuer);
     let body = if can("body-markup") { escape_markup(&ping.body()) } else { ping.body() };
-    let actions: &[&str] = if ping.place.is_some() { &["default", "Go to the pane"] } else { &[] };
+    let actions: &[&str] =
+        if ping.screens.place.is_some() { &["default", "Go to the pane"] } else { &[] };
     let sound_name = if ping.kind.is_urgent() { "message-new-instant" } else { "complete" };
     let hint = if sound {
         ("sound-name", Variant::from(sound_name))
@@ -72,7 +73,7 @@ pub fn show(ping: &Ping, sound: bool) -> Result<()> {
     if sound && !can("sound") && launcher::on_path("canberra-gtk-play").is_some() {
         std::thread::spawn(move || helper(&["canberra-gtk-play", "-i", sound_name]));
     }
-    let banner = Banner { id, issuer, place: ping.place.clone() };
+    let banner = Banner { id, issuer, place: ping.screens.place.clone() };
     files::update("desktop", |banners: &mut Banners| {
         super::remember(banners, Some((ping.tag.clone(), banner)))
     })

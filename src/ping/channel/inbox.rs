@@ -1,0 +1,64 @@
+//! What a channel that can be answered has, beyond sending.
+
+use std::time::Duration;
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::Ping;
+
+pub trait Inbox {
+    /// As `Channel::send`, and returns what an answer would refer to.
+    fn post(&self, ping: &Ping) -> Result<Posted>;
+
+    /// Hands each message after `cursor` to `take` as it comes, and returns within a minute.
+    /// `cursor` is that of the last one taken, or null. Messages older than `age` may be left out.
+    fn read(
+        &self,
+        cursor: Value,
+        age: Duration,
+        take: &mut dyn FnMut(Incoming) -> Result<()>,
+    ) -> Result<()>;
+
+    /// Sends plain text, as a reply to the user's message with this id where the service has replies.
+    fn say(&self, words: &str, in_reply_to: Option<&str>) -> Result<()>;
+
+    /// Says what came of the tap with this id.
+    fn acknowledge(&self, _tap: &str, words: &str) -> Result<()> {
+        self.say(words, None)
+    }
+
+    /// Whether a message of ours came before one of the user's that has the same second.
+    fn precedes(&self, ours: &Posted, theirs: &Incoming) -> bool;
+}
+
+/// A message of ours that the service has taken.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Posted {
+    pub id: String,
+    /// In Unix seconds, on the service's clock.
+    pub second: Option<u64>,
+}
+
+pub struct Incoming {
+    pub id: String,
+    /// In Unix seconds, on the service's clock.
+    pub second: Option<u64>,
+    /// Where to go on reading after this one. Only the channel understands it.
+    pub cursor: Value,
+    pub content: Content,
+}
+
+pub enum Content {
+    /// `quotes` is the id of the message that it replies to.
+    Text { words: String, quotes: Option<String> },
+    /// The data of a button.
+    Tap(String),
+    /// Such as a photo.
+    NotText,
+    /// It only tells the service's time.
+    Clock,
+    /// Our own message, or a stranger's.
+    Ignored,
+}

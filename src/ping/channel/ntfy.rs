@@ -1,0 +1,328 @@
+//! ntfy: sending within the server's daily limit, and reading what the phone posts back.
+
+use std::collections::BTreeMap;
+use std::io::{BufRead, BufReader};
+use std::sync::Mutex;
+use std::time::Duration;
+
+use anyhow::{Result, bail, ensure};
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+use ureq::{Body, http::Response};
+
+use super::http::{Call, Refused};
+use super::{Button, Channel, Content, Inbox, Incoming, Ping, Posted};
+use crate::config::{self, Pairings, Url};
+use crate::core::text;
+use crate::sys::{self, clock, files};
+
+pub const PUBLIC_SERVER: &str = "https://ntfy.sh";
+pub const PAIRED: &str = "ntfy (paired)";
+/// The tag of the one message that shows every session.
+const STATUS: &str = "status";
+/// What a button posts starts with this.
+const TAP: &str = "claude-state:";
+/// The stream names no sender, so our own messages carry this. Apps show it as an emoji.
+const OUR_TAG: &str = "robot";
+/// From 4096 bytes on, a message becomes an attachment. The whole request has 8 KiB.
+const MOST_BYTES: usize = 3500;
+const MOST_BUTTONS: usize = 3;
+/// A connection that a sleep has broken says nothing, so each one is given up after this.
+const STREAM_LASTS: Duration = Duration::from_secs(50);
+/// The public service's messages for a day. It is assumed of a server that does not give its own.
+const USUAL_LIMIT: u64 = 250;
+const LIMIT_REACHED: u64 = 42908;
+const LIMIT_MESSAGE: &str =
+    "the server's limit of messages for the day is reached, so nothing is sent until midnight UTC";
+/// After a burst, the server allows one request in this time. Its refusal does not say so.
+const REQUEST_INTERVAL: Duration = Duration::from_secs(5);
+
+/// For users with no tier, the server mixes up who sent requests that come from one address at
+/// once: it refuses one with a token, or admits one without.
+static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
+
+/// How many messages each tag has on the phone.
+type Sent = BTreeMap<String, usize>;
+
+/// What one server has taken from one account today. Withdrawals count as messages.
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+struct Usage {
+    /// Since the Unix epoch. The server starts counting anew at midnight UTC.
+    day: u64,
+    messages: u64,
+    limit_reached: bool,
+}
+
+/// The ids that have been read of the latest second. A stream can only be resumed by the second.
+#[derive(Default, Serialize, Deserialize)]
+struct Cursor {
+    second: u64,
+    ids: Vec<String>,
+}
+
+#[derive(Deserialize)]
+struct Event {
+    id: String,
+    time: u64,
+    event: String,
+    #[serde(default)]
+    message: String,
+    #[serde(default)]
+    tags: Vec<String>,
+}
+
+pub struct Ntfy(pub config::Ntfy);
+
+impl Ntfy {
+    pub fn configured(settings: &config::Remote) -> Option<Ntfy> {
+        let server = settings.server.clone().unwrap_or(Url(PUBLIC_SERVER.into()));
+        Some(Ntfy(config::Ntfy {
+            server,
+            topic: settings.topic.clone()?,
+            token: settings.token.clone(),
+            answers: false,
+        }))
+    }
+
+    pub fn url(&self) -> String {
+        format!("{}/{}", self.0.server.0, self.0.topic.0)
+    }
+
+    fn call(&self, call: Call) -> Result<Response<Body>> {
+        self.call_as(self.0.token.as_deref(), call)
+    }
+
+    fn call_as(&self, token: Option<&str>, call: Call) -> Result<Response<Body>> {
+        let _turn = ONE_AT_A_TIME.lock();
+        Call { token, ..call }.checked().map_err(|mut error| {
+            let refused = error.downcast_mut::<Refused>();
+            if let Some(refused) = refused.filter(|refused| refused.status == Some(429)) {
+                refused.pause = refused.pause.max(Some(REQUEST_INTERVAL));
+            }
+            error
+        })
+    }
+
+    fn usage<T>(&self, token: Option<&str>, change: impl FnOnce(&mut Usage) -> T) -> Result<T> {
+        let account = sys::digest(&format!("{} {token:?}", self.0.server.0));
+        files::update(&format!("ntfy-usage-{account}"), |usage: &mut Usage| {
+            let day = clock::wall().seconds() / 86_400;
+            if usage.day < day {
+                *usage = Usage { day, ..Usage::default() };
+            }
+            change(usage)
+        })
+    }
+
+    /// Makes a request that counts as a message. Past the day's limit none is made, since the
+    /// public service bans an address that goes on.
+    fn spend(&self, token: Option<&str>, call: Call) -> Result<Value> {
+        ensure!(!self.usage(token, |usage| usage.limit_reached).unwrap_or(false), LIMIT_MESSAGE);
+        let response = self.call_as(token, call);
+        let refused = response.as_ref().err().and_then(Refused::of);
+        let limit_reached = refused.is_some_and(|refused| refused.answer["code"] == LIMIT_REACHED);
+        let _ = self.usage(token, |usage| {
+            usage.messages += u64::from(response.is_ok());
+            usage.limit_reached |= limit_reached;
+        });
+        ensure!(!limit_reached, LIMIT_MESSAGE);
+        Ok(serde_json::from_reader(response?.into_body().into_reader()).unwrap_or_default())
+    }
+
+    /// The share of the day's messages that is used, in percent.
+    fn used_percent(&self) -> u64 {
+        let usage = self.usage(self.0.token.as_deref(), |usage| usage.clone()).unwrap_or_default();
+        if usage.limit_reached {
+            return 100;
+        }
+        // The server also counts what others send from this address or account.
+        let ask = || {
+            let call = Call::new("GET", format!("{}/v1/account", self.0.server.0));
+            let body = self.call(call).ok()?.into_body().into_reader();
+            let account: Value = serde_json::from_reader(body).ok()?;
+            account["stats"]["messages"].as_u64().zip(account["limits"]["messages"].as_u64())
+        };
+        let (used, limit) = ask().unwrap_or((usage.messages, USUAL_LIMIT));
+        used.saturating_mul(100).checked_div(limit).unwrap_or(0)
+    }
+
+    /// Withdrawals and the status get only the first quarter of the day's messages.
+    fn has_spare_messages(&self) -> bool {
+        self.used_percent() < 25
+    }
+
+    fn request(&self, query: &str, mut message: Value) -> Call<'_> {
+        message["topic"] = self.0.topic.0.as_str().into();
+        message["tags"] = json!([OUR_TAG]);
+        Call::post(format!("{}{query}", self.0.server.0), message)
+    }
+
+    fn publish(&self, query: &str, message: Value) -> Result<Value> {
+        self.spend(self.0.token.as_deref(), self.request(query, message))
+    }
+
+    /// Whether the server keeps strangers from both reading and writing the topic.
+    pub fn is_private(&self) -> Result<bool> {
+        let is_refused = |result: Result<()>| match result {
+            Ok(()) => Ok(false),
+            Err(error) => match Refused::of(&error).and_then(|refused| refused.status) {
+                Some(401 | 403) => Ok(true),
+                _ => Err(error),
+            },
+        };
+        let read = Call::new("GET", format!("{}/json?poll=1&since=none", self.url()));
+        let write = json!({"message": "Access check", "priority": 1, "cache": "no"});
+        Ok(is_refused(self.call_as(None, read).map(drop))?
+            && is_refused(self.spend(None, self.request("", write)).map(drop))?)
+    }
+
+    fn stop_taking_answers(&self) -> Result<()> {
+        let mut pairings = Pairings::load()?;
+        pairings.ntfy.iter_mut().for_each(|topic| topic.answers = false);
+        pairings.save()?;
+        let why =
+            "Anyone can use this topic now, so answers are no longer accepted. Pair it again.";
+        self.say(why, None)?;
+        bail!(why)
+    }
+
+    fn action(&self, button: &Button) -> Value {
+        let authorization = format!("Bearer {}", self.0.token.as_deref().unwrap_or_default());
+        let headers = json!({"Authorization": authorization, "Priority": "1"});
+        let body = format!("{TAP}{}", button.data);
+        json!({"action": "http", "label": button.label, "url": self.url(), "body": body, "headers": headers, "clear": true})
+    }
+
+    /// Notes how many messages a tag has now, and returns how many it had.
+    fn note_sent(&self, tag: &str, parts: usize) -> usize {
+        let note = format!("ntfy-{}", sys::digest(&self.url()));
+        let before = files::update(&note, |sent: &mut Sent| {
+            let before = sent.remove(tag);
+            super::remember(sent, (parts > 0).then(|| (tag.into(), parts)));
+            before
+        });
+        before.ok().flatten().unwrap_or(0)
+    }
+
+    fn delete(&self, tag: &str, part: usize) -> Result<()> {
+        let call = Call::new("DELETE", format!("{}/{tag}-{part}", self.url()));
+        self.spend(self.0.token.as_deref(), call).map(drop)
+    }
+
+    /// Deletes the messages of a tag after the first `kept`, while there are messages to spare.
+    fn keep_only(&self, tag: &str, kept: usize) -> Result<()> {
+        let mut parts = (kept..self.note_sent(tag, kept)).take_while(|_| self.has_spare_messages());
+        parts.try_for_each(|part| self.delete(tag, part))
+    }
+}
+
+impl Channel for Ntfy {
+    fn send(&mut self, ping: &Ping) -> Result<()> {
+        self.post(ping).map(drop)
+    }
+
+    fn withdraw(&mut self, tag: &str) -> Result<()> {
+        self.keep_only(tag, 0)
+    }
+
+    fn inbox(&self) -> Option<&dyn Inbox> {
+        self.0.answers.then_some(self)
+    }
+
+    fn status_interval(&self) -> Option<Duration> {
+        Some(Duration::from_secs(if self.0.server.0 == PUBLIC_SERVER { 15 * 60 } else { 15 }))
+    }
+
+    fn show_status(&mut self, status: Option<&str>) -> Result<()> {
+        let Some(status) = status.filter(|_| self.has_spare_messages()) else {
+            // One that is no longer updated would go stale.
+            let is_due = self.note_sent(STATUS, 0) > 0 && self.used_percent() < 50;
+            return if is_due { self.delete(STATUS, 0) } else { Ok(()) };
+        };
+        let message = text::shorten(status, MOST_BYTES);
+        let id = format!("{STATUS}-0");
+        // With `up`, it is not pushed to an iPhone, which would show each update as a new message,
+        // and so it does not count against the limit of the server's `upstream-base-url`.
+        self.publish(
+            "/?up=1",
+            json!({"title": "Sessions", "message": message, "priority": 1, "sequence_id": id}),
+        )?;
+        self.note_sent(STATUS, 1);
+        Ok(())
+    }
+}
+
+impl Inbox for Ntfy {
+    fn post(&self, ping: &Ping) -> Result<Posted> {
+        let buttons = if self.0.answers { &ping.buttons[..] } else { &[] };
+        let mut rows = buttons
+            .chunks(MOST_BUTTONS)
+            .map(|row| row.iter().map(|button| self.action(button)).collect::<Vec<_>>());
+        let (title, body) = (text::shorten(&ping.title, 200), ping.long_body(MOST_BYTES));
+        let publish = |part: usize, message: &str, priority: u8, actions: Vec<Value>| {
+            let id = format!("{}-{part}", ping.tag);
+            self.publish("", json!({"title": title, "message": message, "priority": priority, "actions": actions, "sequence_id": id}))
+        };
+        let priority = if ping.kind.is_urgent() { 4 } else { 3 };
+        let first = publish(0, &body, priority, rows.next().unwrap_or_default())?;
+        let mut parts = 1;
+        for row in rows {
+            publish(parts, "More options", 2, row)?;
+            parts += 1;
+        }
+        let _ = self.keep_only(&ping.tag, parts);
+        let id = first["id"].as_str().unwrap_or_default().into();
+        Ok(Posted { id, second: first["time"].as_u64() })
+    }
+
+    fn read(
+        &self,
+        cursor: Value,
+        age: Duration,
+        take: &mut dyn FnMut(Incoming) -> Result<()>,
+    ) -> Result<()> {
+        if !self.is_private()? {
+            return self.stop_taking_answers();
+        }
+        let mut cursor: Cursor = serde_json::from_value(cursor).unwrap_or_default();
+        // An age needs no agreement between our clock and the server's.
+        let by_age = clock::wall().seconds().saturating_sub(age.as_secs()) > cursor.second;
+        let since =
+            if by_age { format!("{}s", age.as_secs() + 1) } else { cursor.second.to_string() };
+        let url = format!("{}/json?since={since}", self.url());
+        let stream = self.call(Call { within: STREAM_LASTS, ..Call::new("GET", url) })?;
+        let lines = BufReader::new(stream.into_body().into_reader()).lines().map_while(Result::ok);
+        for event in lines.filter_map(|line| serde_json::from_str::<Event>(&line).ok()) {
+            let is_read = event.time < cursor.second || cursor.ids.contains(&event.id);
+            let content = match (event.event.as_str(), event.message.strip_prefix(TAP)) {
+                ("open", _) => Content::Clock,
+                (kind, _) if kind != "message" || is_read => continue,
+                _ if event.tags.iter().any(|tag| tag == OUR_TAG) => Content::Ignored,
+                (_, Some(data)) => Content::Tap(data.into()),
+                _ => Content::Text { words: event.message, quotes: None },
+            };
+            if !matches!(content, Content::Clock) {
+                if event.time > cursor.second {
+                    cursor = Cursor { second: event.time, ids: Vec::new() };
+                }
+                cursor.ids.push(event.id.clone());
+            }
+            take(Incoming {
+                id: event.id,
+                second: Some(event.time),
+                cursor: json!(cursor),
+                content,
+            })?;
+        }
+        Ok(())
+    }
+
+    fn say(&self, words: &str, _: Option<&str>) -> Result<()> {
+        self.publish("", json!({"message": text::shorten(words, MOST_BYTES)})).map(drop)
+    }
+
+    /// The stream has both sides' messages, in order.
+    fn precedes(&self, ours: &Posted, theirs: &Incoming) -> bool {
+        Cursor::deserialize(&theirs.cursor).is_ok_and(|read| read.ids.contains(&ours.id))
+    }
+}

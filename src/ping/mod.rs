@@ -1,0 +1,14 @@
+//! Pings: what they say, when they are sent, and the channels that carry them.
+
+mod burst;
+pub mod channel;
+mod compose;
+mod dispatch;
+pub mod door;
+mod news;
+pub mod outbox;
+pub mod settings;
+pub mod shown;
+pub mod trial;
+
+pub use dispatch::Dispatcher;

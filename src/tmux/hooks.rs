@@ -1,0 +1,53 @@
+//! The tmux hooks that tell the watcher of changes, and that bring it back if it was killed.
+
+use tmux_interface::{SetHook, TmuxCommand, WaitFor};
+
+use super::{Version, literal, quote};
+use crate::sys::launcher;
+
+/// The name that the watcher's client waits on.
+pub const CHANNEL: &str = "claude-state";
+/// The index in each hook's array. It is in use for as long as the watcher runs.
+pub const WATCHER_SLOT: u32 = 77;
+
+/// These can come many times a second, so they start no process.
+const FREQUENT: &str = "after-set-option after-set-hook window-layout-changed client-resized";
+/// Something that a person did.
+const ACTIVITY: &str = "after-kill-pane pane-exited pane-died window-linked window-unlinked \
+    window-renamed window-pane-changed session-closed session-renamed session-window-changed \
+    client-session-changed client-detached";
+const ACTIVITY_FROM_3_3: &str = "client-focus-in client-focus-out";
+
+fn names(version: Version) -> impl Iterator<Item = &'static str> {
+    let newer = ACTIVITY_FROM_3_3.split(' ').filter(move |_| version >= Version(3, 3));
+    FREQUENT.split(' ').chain(ACTIVITY.split(' ')).chain(newer)
+}
+
+pub fn slots(version: Version) -> impl Iterator<Item = String> {
+    names(version).map(|name| format!("{name}[{WATCHER_SLOT}]"))
+}
+
+/// A tmux command that runs this program unseen. Any output or failure would cover the user's pane.
+pub fn run_silently(arguments: &str) -> String {
+    let line = launcher::on_this_machine(&format!("{arguments} >/dev/null 2>&1 || true"));
+    format!("run-shell -b {}", quote(&literal(&line)))
+}
+
+/// Ends the wait of the watcher's client.
+pub fn signal() -> TmuxCommand<'static> {
+    WaitFor::new().woken().channel(CHANNEL).build()
+}
+
+pub fn set_for_watcher(version: Version) -> impl Iterator<Item = TmuxCommand<'static>> {
+    let signal = format!("wait-for -S {CHANNEL}");
+    let signal_and_revive = format!("{signal} ; {}", run_silently("revive"));
+    names(version).zip(slots(version)).map(move |(name, slot)| {
+        let is_frequent = FREQUENT.split(' ').any(|frequent| frequent == name);
+        let command = if is_frequent { &signal } else { &signal_and_revive };
+        SetHook::new().global().hook_name(slot).command(command.clone()).build()
+    })
+}
+
+pub fn unset_for_watcher(version: Version) -> impl Iterator<Item = TmuxCommand<'static>> {
+    slots(version).map(|slot| SetHook::new().global().unset().hook_name(slot).build())
+}
