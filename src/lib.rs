@@ -4,22 +4,12 @@
 
 pub mod agent;
 mod away;
-mod board;
-mod changes;
 pub mod cmd;
-mod config;
 pub mod core;
-mod draw;
-mod modes;
-mod navigate;
 mod ping;
-mod project;
-mod seat;
+pub mod sessions;
 pub mod setup;
-mod store;
-mod sys;
-mod target;
+pub mod sys;
 pub mod tmux;
-mod track;
-mod wake;
+mod ui;
 mod watcher;

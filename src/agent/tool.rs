@@ -95,8 +95,8 @@ fn question(input: &Object) -> Dialog {
 }
 
 /// What a waiting `PermissionRequest` or `Stop` hook prints.
-pub fn answer(payload: &Object, answer: &Answer) -> Option<Value> {
-    let decision = match answer {
+pub fn output(payload: &Object, answer: Option<&Answer>) -> Option<Value> {
+    let decision = match answer? {
         Answer::Allow => json!({"behavior": "allow"}),
         Answer::Deny => {
             json!({"behavior": "deny", "message": "The user refused this, from their phone."})

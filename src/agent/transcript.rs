@@ -3,12 +3,12 @@
 use std::path::Path;
 
 use super::json::Object;
-use crate::core::{Session, Time, WallTime};
-use crate::sys::{clock, files};
+use crate::core::{Identity, Offset, Time, WallTime};
+use crate::sys::files;
 
 const KIB: u64 = 1024;
 
-/// The first result of `pick`, going back over the entries that hold one of `markers`.
+/// The first result of `pick`, going back from the end. Only lines with one of `markers` are parsed.
 pub fn search<T>(
     path: Option<&Path>,
     markers: &[&str],
@@ -20,7 +20,7 @@ pub fn search<T>(
 /// As [`search`], among the entries added since the latest hook. Their times alone cannot tell
 /// that: after the clock is set back, old entries look new.
 pub fn search_new<T>(
-    session: &Session,
+    session: &Identity,
     markers: &[&str],
     pick: impl Fn(&Object) -> Option<T>,
 ) -> Option<T> {
@@ -51,7 +51,7 @@ fn search_end<T>(
     None
 }
 
-pub fn time(entry: &Object) -> Time {
+pub fn time(entry: &Object, clock: Offset) -> Time {
     let stamp = entry.text("timestamp").and_then(|text| WallTime::from_rfc3339(&text));
-    stamp.map_or(Time(0), |stamp| clock::offset().to_time(stamp))
+    stamp.map_or(Time(0), |stamp| clock.to_time(stamp))
 }

@@ -6,26 +6,22 @@ use anyhow::{Result, bail};
 
 use super::ledger::{self, Bookmark, Reply, Sender};
 use super::{hold, overview};
-use crate::board::{Board, Row};
 use crate::core::routing::{self, Candidate, Doubt, Message};
 use crate::core::{Offset, Time, WallTime};
-use crate::modes::Modes;
 use crate::ping::channel::{Content, Inbox, Incoming, Reach, Route, http};
 use crate::ping::settings::Settings;
 use crate::ping::shown::{self, Shown};
 use crate::ping::{door, outbox};
-use crate::store::Address;
-use crate::sys::{self, clock, log};
-use crate::target;
+use crate::sessions::store::Address;
+use crate::sessions::{Board, Modes, Row, target};
+use crate::sys::{self, log};
 
 /// Services give their times in whole seconds, so a smaller difference between clocks cannot be seen.
 const SAME_CLOCK: Duration = Duration::from_secs(3);
-const SECOND: Duration = Duration::from_secs(1);
 
 /// Sets the bookmarks for an away period that begins now.
 pub fn begin(away_since: Time) -> Result<()> {
-    let mut routes = Settings::current().routes();
-    routes.retain(|route| route.channel.inbox().is_some());
+    let settings = Settings::current();
     let counts_from = ledger::change(|ledger| {
         let begin = |route: &Route| {
             // With no bookmark, a message of this same second may have been passed on already.
@@ -36,7 +32,7 @@ pub fn begin(away_since: Time) -> Result<()> {
             bookmark.was_lost = false;
             counts_from
         };
-        routes.iter().map(begin).max()
+        settings.routes.iter().filter(|route| route.channel.inbox().is_some()).map(begin).max()
     })?;
     std::thread::sleep(counts_from.unwrap_or_default().since(sys::now()));
     Ok(())
@@ -44,15 +40,18 @@ pub fn begin(away_since: Time) -> Result<()> {
 
 /// A moment after the wall clock's next whole second begins.
 fn next_second() -> Time {
-    clock::offset().to_time(WallTime::from_seconds(clock::wall().seconds() + 1)) + SECOND / 200
+    sys::wall_offset().to_time(WallTime::from_seconds(sys::wall_now().seconds() + 1))
+        + Duration::from_millis(5)
 }
 
 /// Reads one channel until away mode ends, and pauses after each failure.
 pub fn read(channel: &str) {
     let mut tries = 0;
     while let Some(away_since) = Modes::load().away_since {
-        let (began, route) = (Instant::now(), Settings::current().route(channel));
-        let Some(inbox) = route.as_ref().and_then(|route| route.channel.inbox()) else { return };
+        let (began, settings) = (Instant::now(), Settings::current());
+        let Some(inbox) = settings.route(channel).and_then(|route| route.channel.inbox()) else {
+            return;
+        };
         let result = bookmark(channel, inbox, away_since).and_then(|bookmark| {
             let age = sys::now().since(bookmark.counts_from);
             inbox.read(bookmark.cursor, age, &mut |incoming| take(channel, inbox, &incoming))
@@ -86,7 +85,7 @@ fn bookmark(channel: &str, inbox: &dyn Inbox, away_since: Time) -> Result<Bookma
 
 /// A service's clock, from what it showed just now. Our own is more exact, where they agree.
 fn service_clock(second: u64, at: Time) -> Offset {
-    let (theirs, own) = (WallTime::from_seconds(second), clock::offset());
+    let (theirs, own) = (WallTime::from_seconds(second), sys::wall_offset());
     if own.to_wall(at).distance(theirs) < SAME_CLOCK { own } else { Offset::between(theirs, at) }
 }
 
@@ -128,7 +127,7 @@ fn understand(channel: &str, inbox: &dyn Inbox, incoming: &Incoming) -> Result<O
     let (bookmark, mut shown) = (bookmark(channel, inbox, away_since)?, shown::all(channel));
     let from_last_ping =
         || shown.last().and_then(|last| Some(service_clock(last.posted.second?, last.at)));
-    let clock = bookmark.clock.or_else(from_last_ping).unwrap_or_else(clock::offset);
+    let clock = bookmark.clock.or_else(from_last_ping).unwrap_or_else(sys::wall_offset);
     let written = incoming
         .second
         .map_or(sys::now(), |second| clock.to_time(WallTime::from_seconds(second + 1)));
@@ -143,7 +142,7 @@ fn understand(channel: &str, inbox: &dyn Inbox, incoming: &Incoming) -> Result<O
     let board = Board::load();
     let mut rows = board.rows();
     if asks_for_status(words) {
-        let reach = Settings::current().route(channel).map(|route| route.policy.reach);
+        let reach = Settings::current().route(channel).map(|route| route.reach);
         return Ok(Outcome::Answer(overview(&rows, reach == Some(Reach::Outside))));
     }
     rows.retain(|row| row.owner.is_some());
@@ -175,8 +174,9 @@ fn understand(channel: &str, inbox: &dyn Inbox, incoming: &Incoming) -> Result<O
     let row = rows.iter().find(|row| row.address().as_ref() == Some(&route.to));
     let name = row.map(Row::project).or(quoted.map(|quoted| quoted.project)).unwrap_or_default();
     let from = Sender::Phone { channel: channel.into(), message: incoming.id.clone() };
-    let reply = Reply::new(from, route.to, name, route.text)?;
-    Ok(Outcome::Pass(Box::new(Reply { answers: route.answers, ..reply })))
+    let mut reply = Reply::new(from, route.to, name, route.text)?;
+    reply.delivery.answers = route.answers;
+    Ok(Outcome::Pass(Box::new(reply)))
 }
 
 /// By the service's own account of the order, which no clock of ours can upset.
@@ -196,9 +196,9 @@ fn candidate(row: &Row) -> Option<Candidate<Address>> {
     Some(Candidate {
         id: row.address()?,
         names: target::places(row).into_iter().chain([row.project()]).collect(),
-        session_id: session.id.clone(),
-        began: session.began,
-        changed: session.shown.since,
+        session_id: session.identity().id.clone(),
+        began: session.began(),
+        changed: session.since(),
         waits: row.waits(),
         question: session.waits_since(),
     })

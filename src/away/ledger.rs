@@ -9,14 +9,13 @@ use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::core::{Offset, Process, Time, text};
-use crate::modes::Modes;
-use crate::store::Address;
-use crate::sys::{self, files};
+use crate::core::delivery::Delivery;
+use crate::core::{Offset, Process, Time};
+use crate::sessions::Modes;
+use crate::sessions::store::{Address, Key};
+use crate::sys::{self, notes};
 
 const NOTE: &str = "replies";
-/// What tmux takes in one command, with room to spare.
-const MOST_BYTES: usize = 8000;
 const MOST_WAITING: usize = 100;
 
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -34,7 +33,7 @@ pub struct Bookmark {
     pub away_since: Option<Time>,
     /// Messages from before this are not passed on.
     pub counts_from: Time,
-    /// They may have been passed on already.
+    /// The bookmark before this one was lost, so those messages may have been passed on already.
     pub was_lost: bool,
     pub cursor: Value,
     /// Of the service's clock, once that is known.
@@ -55,50 +54,28 @@ pub enum Sender {
 pub struct Reply {
     pub id: String,
     pub from: Sender,
-    pub to: Address,
+    pub to: Key,
     /// The session's project, for the receipt.
     pub name: String,
-    pub text: String,
-    /// The only question that it may answer, if it did not name its session.
-    pub answers: Option<Time>,
     pub away_since: Option<Time>,
-    pub stage: Stage,
-}
-
-#[derive(Clone, PartialEq, Serialize, Deserialize)]
-pub enum Stage {
-    New,
-    /// The agent works, and the sender has been told.
-    Waiting,
-    /// Saved before anything is typed, so that nothing is ever typed twice.
-    Handed(Time),
-    /// `Ok` once the agent has it, else why not.
-    Over(Result<(), String>, Time),
+    pub delivery: Delivery,
+    /// When its stage last changed.
+    pub changed: Time,
 }
 
 impl Reply {
     pub fn new(from: Sender, to: Address, name: String, words: &str) -> Result<Reply> {
-        let text = text::lines(words).trim().to_owned();
-        ensure!(!text.is_empty(), "the reply is empty");
-        ensure!(text.len() <= MOST_BYTES, "the reply is longer than {MOST_BYTES} bytes");
+        let delivery = Delivery::new(words, to.session_id).map_err(anyhow::Error::msg)?;
         ensure!(
             current().replies.len() < MOST_WAITING,
             "{MOST_WAITING} replies are waiting already"
         );
         let (id, away_since) = (sys::token(), Modes::load().away_since);
-        Ok(Reply { id, from, to, name, text, answers: None, away_since, stage: Stage::New })
+        Ok(Reply { id, from, to: to.key, name, away_since, delivery, changed: sys::now() })
     }
 
-    /// What to tell the sender at this stage.
-    pub fn receipt(&self) -> Option<String> {
-        match &self.stage {
-            Stage::Waiting => {
-                Some(format!("{} is working. Your reply waits for the end of its turn.", self.name))
-            }
-            Stage::Over(Ok(()), _) => Some(format!("Delivered to {}.", self.name)),
-            Stage::Over(Err(why), _) => Some(format!("Not delivered to {}: {why}.", self.name)),
-            Stage::New | Stage::Handed(_) => None,
-        }
+    pub fn receipt(&self) -> String {
+        self.delivery.receipt(&self.name).unwrap_or_default()
     }
 }
 
@@ -107,7 +84,7 @@ static REMEMBERED: Mutex<Option<Ledger>> = Mutex::new(None);
 
 /// Only for the watcher: it alone advances replies, so any other process's copy goes stale.
 pub fn keep_in_memory() {
-    *REMEMBERED.lock().unwrap_or_else(PoisonError::into_inner) = Some(files::current(NOTE));
+    *REMEMBERED.lock().unwrap_or_else(PoisonError::into_inner) = Some(notes::current(NOTE));
 }
 
 fn newer(stored: Ledger, remembered: &Option<Ledger>) -> Ledger {
@@ -116,12 +93,12 @@ fn newer(stored: Ledger, remembered: &Option<Ledger>) -> Ledger {
 
 pub fn current() -> Ledger {
     let remembered = REMEMBERED.lock().unwrap_or_else(PoisonError::into_inner);
-    newer(files::current(NOTE), &remembered)
+    newer(notes::current(NOTE), &remembered)
 }
 
 pub fn change<T>(edit: impl FnOnce(&mut Ledger) -> T) -> Result<T> {
     let mut remembered = REMEMBERED.lock().unwrap_or_else(PoisonError::into_inner);
-    let (result, changed) = files::update(NOTE, |ledger: &mut Ledger| {
+    let (result, changed) = notes::update(NOTE, |ledger: &mut Ledger| {
         *ledger = newer(std::mem::take(ledger), &remembered);
         let before = ledger.clone();
         let result = edit(ledger);

@@ -1,14 +1,9 @@
 //! Reads an agent's prompt off its screen: a box between two rules, whose first line has a marker.
 
-use std::sync::LazyLock;
-
 use regex_lite::Regex;
 
-/// Claude Code and Hermes, then Codex, then Cursor. In `!` mode the marker is another.
-const MARKERS: [char; 3] = ['❯', '›', '→'];
-
 #[derive(Clone, Copy, Default)]
-struct Pen {
+struct Style {
     dim: bool,
     inverse: bool,
 }
@@ -22,28 +17,27 @@ pub fn harmless(reply: &str) -> String {
     format!("{}{} ", if is_plain { "" } else { "Reply: " }, reply.replace('\t', "    "))
 }
 
-pub fn holds_only(held: &str, pasted: &str) -> bool {
-    static FOLDED: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"^\[Pasted (text #|Content )\d+[^\[\]]*\]$").expect("a constant pattern")
-    });
+/// `folded` is the pattern for what a prompt shows in place of a long paste.
+pub fn holds_only(held: &str, pasted: &str, folded: &str) -> bool {
     let solid = |text: &str| text.split_whitespace().collect::<String>();
-    solid(held) == solid(pasted) || FOLDED.is_match(held)
+    solid(held) == solid(pasted)
+        || Regex::new(&format!("^{folded}$")).is_ok_and(|it| it.is_match(held))
 }
 
 /// The text in the box that the cursor is in, without a dim suggestion. `screen` has SGR codes.
-pub fn read(screen: &str, cursor_line: usize) -> Option<String> {
+pub fn read(screen: &str, cursor_line: usize, marker: char) -> Option<String> {
     let lines = cells(screen);
-    let is_rule = |line: &Vec<(char, Pen)>| line.iter().filter(|(c, _)| *c == '─').count() >= 10;
+    let is_rule = |line: &Vec<(char, Style)>| line.iter().filter(|(c, _)| *c == '─').count() >= 10;
     let top = lines.get(..cursor_line)?.iter().rposition(is_rule)?;
     let bottom = cursor_line + lines[cursor_line..].iter().position(is_rule)?;
-    let inside: Vec<_> = lines[top + 1..bottom].join(&(' ', Pen::default()));
+    let inside: Vec<_> = lines[top + 1..bottom].join(&(' ', Style::default()));
     let mut inside = inside.into_iter().filter(|(c, _)| !c.is_whitespace() && *c != '│').peekable();
-    inside.next().filter(|(marker, _)| MARKERS.contains(marker))?;
-    let (first, rest) = (inside.peek().map(|(_, pen)| *pen), inside.clone().skip(1));
+    inside.next().filter(|(first, _)| *first == marker)?;
+    let (first, rest) = (inside.peek().map(|(_, style)| *style), inside.clone().skip(1));
     // The cursor is drawn over a suggestion's first character.
     let suggestion = first
-        .is_some_and(|pen| pen.dim || (pen.inverse && rest.clone().next().is_some()))
-        && rest.clone().all(|(_, pen)| pen.dim);
+        .is_some_and(|style| style.dim || (style.inverse && rest.clone().next().is_some()))
+        && rest.clone().all(|(_, style)| style.dim);
     let text: String = lines[top + 1..bottom]
         .iter()
         .flat_map(|line| line.iter().map(|(c, _)| *c).chain([' ']))
@@ -52,21 +46,21 @@ pub fn read(screen: &str, cursor_line: usize) -> Option<String> {
     Some(if suggestion {
         String::new()
     } else {
-        text.trim_start().trim_start_matches(MARKERS).trim().into()
+        text.trim_start().trim_start_matches(marker).trim().into()
     })
 }
 
-/// A pen carries over from one line to the next.
-fn cells(screen: &str) -> Vec<Vec<(char, Pen)>> {
-    let (mut lines, mut pen) = (vec![Vec::new()], Pen::default());
+/// Each character with its style, which carries over from one line to the next.
+fn cells(screen: &str) -> Vec<Vec<(char, Style)>> {
+    let (mut lines, mut style) = (vec![Vec::new()], Style::default());
     for (index, part) in screen.split("\x1b[").enumerate() {
         let (codes, text) = part.split_once('m').filter(|_| index > 0).unwrap_or(("-", part));
         let mut codes = codes.split(';');
         while let Some(code) = codes.next() {
             match code {
-                "" | "0" => pen = Pen::default(),
-                "2" | "22" => pen.dim = code == "2",
-                "7" | "27" => pen.inverse = code == "7",
+                "" | "0" => style = Style::default(),
+                "2" | "22" => style.dim = code == "2",
+                "7" | "27" => style.inverse = code == "7",
                 "38" | "48" | "58" => {
                     _ = if codes.next() == Some("2") { codes.nth(2) } else { codes.next() }
                 }
@@ -76,7 +70,7 @@ fn cells(screen: &str) -> Vec<Vec<(char, Pen)>> {
         for c in text.chars() {
             match (c, lines.last_mut()) {
                 ('\n', _) | (_, None) => lines.push(Vec::new()),
-                (_, Some(line)) => line.push((c, pen)),
+                (_, Some(line)) => line.push((c, style)),
             }
         }
     }
@@ -89,7 +83,7 @@ mod tests {
 
     fn prompt(inside: &str) -> Option<String> {
         let rule = format!("\x1b[0m\x1b[38;5;2m{}", "─".repeat(40));
-        read(&format!("❯ an earlier prompt\n{rule}\n{inside}\n{rule}\n  ? for shortcuts\n"), 2)
+        read(&format!("❯ an earlier prompt\n{rule}\n{inside}\n{rule}\n  ? for shortcuts\n"), 2, '❯')
     }
 
     #[test]
@@ -111,7 +105,7 @@ mod tests {
         );
         assert_eq!(prompt("!\u{a0}\x1b[7m"), None);
         assert_eq!(prompt(" Do you want to proceed?\n ❯ 1. Yes"), None);
-        assert_eq!(read("$ \n", 0), None);
+        assert_eq!(read("$ \n", 0, '❯'), None);
     }
 
     #[test]

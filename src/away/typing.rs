@@ -2,37 +2,30 @@
 
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail, ensure};
-use tmux_interface::{CapturePane, PasteBuffer};
+use anyhow::{Context, Result, ensure};
 
 use super::prompt;
+use crate::agent::Agent;
 use crate::core::{Life, Process};
-use crate::sys::{self, process};
-use crate::tmux::command;
-use crate::track::Place;
+use crate::sys::{child, process};
+use crate::tmux::{self, Place};
 
 const LOOKS: usize = 30;
 const BETWEEN_LOOKS: Duration = Duration::from_millis(50);
 
-pub fn submit(place: &Place, agent: Process, reply: &str) -> Result<()> {
+pub fn submit(place: &Place, agent: &dyn Agent, process: Process, reply: &str) -> Result<()> {
     // An agent may draw its prompt a moment after its last hook.
-    let held = keep_looking(|| look(place, agent))?;
+    let held = keep_looking(|| look(place, agent, process))?;
     ensure!(held.is_empty(), "there is a draft in its prompt");
-    let (text, buffer) = (prompt::harmless(reply), format!("claude-state-{}", sys::token()));
-    let paste = PasteBuffer::new()
-        .bracket_codes()
-        .delete()
-        .buffer_name(&buffer)
-        .target_pane(&place.pane)
-        .build();
-    place.server.run([command("set-buffer", &["-b", &buffer, "--", &text]), paste])?;
+    let text = prompt::harmless(reply);
+    place.paste(&text)?;
+    let is_only_reply = |held: String| prompt::holds_only(&held, &text, agent.about().folded_paste);
     keep_looking(|| {
         std::thread::sleep(BETWEEN_LOOKS);
-        look(place, agent).ok().filter(|held| prompt::holds_only(held, &text)).context(
-            "it was pasted but not sent, because the prompt did not then hold just the reply",
-        )
+        let why = "it was pasted but not sent, because the prompt did not then hold just the reply";
+        look(place, agent, process).is_ok_and(is_only_reply).then_some(()).context(why)
     })?;
-    place.server.run([command("send-keys", &["-t", &place.pane, "Enter"])]).map(drop)
+    place.press_enter()
 }
 
 /// The first success, or the last failure.
@@ -47,24 +40,16 @@ fn keep_looking<T>(look: impl Fn() -> Result<T>) -> Result<T> {
 }
 
 /// What the agent's ordinary prompt holds. Anything else on screen is an error.
-fn look(place: &Place, agent: Process) -> Result<String> {
-    let format = "#{pane_pid} #{cursor_y} #{pane_in_mode}#{pane_input_off}#{pane_synchronized} #{pane_title}";
-    let capture = CapturePane::new().escape_sequences().stdout().target_pane(&place.pane).build();
-    let printed = place
-        .server
-        .run([command("display-message", &["-p", "-t", &place.pane, format]), capture])?;
-    let (facts, screen) = printed.split_once('\n').context("its pane has closed")?;
-    let [shell, cursor, modes, title] = facts.splitn(4, ' ').collect::<Vec<_>>()[..] else {
-        bail!("its pane has closed")
-    };
-    let in_front = process::group(agent.pid)
-        .is_some_and(|group| Some(group) == shell.parse().ok().and_then(process::foreground));
-    ensure!(
-        process::life(agent) == Life::Running && in_front,
-        "the agent is not in the foreground of its pane"
-    );
-    ensure!(!modes.starts_with('1'), "its pane is in copy mode");
-    ensure!(!modes.contains('1'), "its pane takes no input, or shares it with other panes");
-    ensure!(!title.ends_with("claude agents"), "the agents view is on screen");
-    prompt::read(screen, cursor.parse()?).context("its ordinary prompt is not on screen")
+fn look(place: &Place, agent: &dyn Agent, process: Process) -> Result<String> {
+    let (screen, about) = (place.capture(child::within(tmux::TIMEOUT))?, agent.about());
+    let in_front = process::group(process.pid)
+        .is_some_and(|group| Some(group) == process::foreground(screen.shell));
+    let runs = process::life(process) == Life::Running;
+    ensure!(runs && in_front, "the agent is not in the foreground of its pane");
+    ensure!(!screen.in_copy_mode, "its pane is in copy mode");
+    ensure!(screen.has_own_input, "its pane takes no input, or shares it with other panes");
+    let is_other_view = about.other_view.is_some_and(|end| screen.title.ends_with(end));
+    ensure!(!is_other_view, "another view than its conversation is on screen");
+    prompt::read(&screen.text, screen.cursor_line, about.prompt_marker)
+        .context("its ordinary prompt is not on screen")
 }

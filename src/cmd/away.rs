@@ -1,15 +1,13 @@
 //! `away` and `reply`.
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 
-use super::say;
-use crate::away::ledger::{self, Sender, Stage};
-use crate::board::Board;
-use crate::changes::Changes;
-use crate::modes::Modes;
+use super::words::say;
+use crate::away;
+use crate::away::ledger::{self, Sender};
+use crate::core::delivery::Stage;
+use crate::sessions::{Board, Changes, Modes, target, watcher_link};
 use crate::sys::{environment, log, process};
-use crate::wake;
-use crate::{away, target};
 
 #[derive(clap::Subcommand)]
 pub enum Away {
@@ -56,23 +54,17 @@ impl Reply {
         let mut reply =
             ledger::Reply::new(Sender::Command(own), address, row.project(), &self.text)?;
         ledger::change(|ledger| ledger.replies.push(reply.clone()))?;
-        while !matches!(reply.stage, Stage::Over(..)) {
-            wake::ensure_watcher();
+        while !reply.delivery.is_over() {
+            watcher_link::ensure_watcher();
             changes.wait(Changes::LONGEST);
-            let now = ledger::current()
-                .replies
-                .into_iter()
-                .find(|known| known.id == reply.id)
-                .context("the reply was lost")?;
-            if now.stage == Stage::Waiting && reply.stage != Stage::Waiting {
-                eprintln!("{}", now.receipt().unwrap_or_default());
+            let known = ledger::current().replies.into_iter().find(|known| known.id == reply.id);
+            let before = std::mem::replace(&mut reply, known.context("the reply was lost")?);
+            if reply.delivery.stage == Stage::Waiting && before.delivery.stage != Stage::Waiting {
+                eprintln!("{}", reply.receipt());
             }
-            reply = now;
         }
         ledger::forget(&reply.id)?;
-        match reply.stage {
-            Stage::Over(Ok(()), _) => say(reply.receipt().unwrap_or_default()),
-            _ => bail!(reply.receipt().unwrap_or_default()),
-        }
+        ensure!(!matches!(reply.delivery.stage, Stage::Failed(_)), reply.receipt());
+        say(reply.receipt())
     }
 }

@@ -5,20 +5,20 @@ use std::time::Duration;
 
 use anyhow::{Result, ensure};
 
-use super::say;
-use crate::board::{Board, View};
-use crate::config::{Config, Pairings};
+use super::words::say;
+use crate::agent::{self, Setup};
 use crate::core::text;
-use crate::draw::bar::Bar;
-use crate::modes::Modes;
-use crate::ping::{channel, outbox};
+use crate::ping::outbox;
+use crate::ping::settings::Settings;
+use crate::sessions::{Board, Modes, View, store, watcher_link};
 use crate::setup::edit::Edit;
-use crate::setup::{AGENTS, Finding, tmux_conf};
+use crate::setup::hooks::Finding;
+use crate::setup::tmux_conf;
 use crate::sys::environment::TmuxEnvironment;
 use crate::sys::{self, child, dirs, files, launcher, log, state_folder};
-use crate::tmux::dress::{self, Visibility};
+use crate::tmux::status_line::{self, Visibility};
 use crate::tmux::{self, Server, Version};
-use crate::wake;
+use crate::ui::bar::Bar;
 
 const INSTALL: &str = "run `claude-state install`";
 const OLDEST_TMUX: Version = Version(3, 2);
@@ -75,48 +75,42 @@ fn tmux_path() -> Option<String> {
 
 fn agents() -> Vec<Finding> {
     let (mut findings, mut left_out) = (Vec::new(), Vec::new());
-    for setup in AGENTS.into_iter().filter(|setup| setup.is_present()) {
-        let edits = setup.edits(false);
-        let begun = files::read_text(&edits[0].path)
-            .map_or(true, |text| text.is_some_and(|text| text.contains("-state")));
-        if begun
-            || setup.agent() == crate::core::Agent::Claude
-                && !AGENTS[1..].iter().any(|other| other.is_present())
-        {
-            let too_old = setup.check_version().err().map(|why| {
-                Finding::bad(format!("{why:#}"), "update it, or run `claude-state uninstall`")
-            });
-            let files = edits.iter().map(|edit| in_place(edit, None));
-            findings.extend(too_old.into_iter().chain(files).chain(setup.check()));
+    let (setup, agents) =
+        (Setup { hooks_only: false, sessions: store::identities() }, agent::installed());
+    for agent in agents.iter().filter(|agent| agent.is_installed()) {
+        let (name, edits) = (agent.about().name, agent.edits(&setup));
+        let text = files::read_text(&edits[0].path);
+        let is_begun = text.map_or(true, |text| text.is_some_and(|text| text.contains("-state")));
+        if is_begun || (agents.len() == 1 && name == agent::ALL[0].about().name) {
+            let fix = "update it, or run `claude-state uninstall`";
+            findings.extend(
+                agent.check_version().err().map(|why| Finding::bad(format!("{why:#}"), fix)),
+            );
+            findings
+                .extend(edits.iter().map(|edit| in_place(edit, None)).chain(agent.check(&setup)));
         } else {
-            left_out.push(setup.agent().name());
+            left_out.push(Finding::Note(format!(
+                "{name} is not set up: `claude-state install --agent {name}` does it"
+            )));
         }
     }
     if findings.is_empty() {
         findings.push(Finding::bad("no agent has the hooks", INSTALL));
     }
-    findings.extend(left_out.iter().map(|name| {
-        Finding::Note(format!(
-            "{name} is not set up: `claude-state install --agent {name}` does it"
-        ))
-    }));
-    findings
+    findings.into_iter().chain(left_out).collect()
 }
 
 fn tmux_setup() -> Vec<Finding> {
+    let fix = "install tmux 3.2a or later";
     let version =
-        match child::run(Command::new("tmux").arg("-V"), None, child::within(tmux::PATIENCE)) {
+        match child::run(Command::new("tmux").arg("-V"), None, child::within(tmux::TIMEOUT)) {
             Ok(version) if Version::parse(&version) >= OLDEST_TMUX => {
                 Finding::Good(version.trim().into())
             }
-            Ok(version) => {
-                Finding::bad(format!("{} is too old", version.trim()), "install tmux 3.2a or later")
-            }
-            Err(error) => Finding::bad(format!("{error:#}"), "install tmux 3.2a or later"),
+            Ok(version) => Finding::bad(format!("{} is too old", version.trim()), fix),
+            Err(error) => Finding::bad(format!("{error:#}"), fix),
         };
-    let by_plugin = AGENTS[0].edits(false).iter().any(|edit| {
-        files::read_text(&edit.path).ok().flatten().is_some_and(|text| text.contains("tmux-state@"))
-    });
+    let by_plugin = agent::ALL.iter().any(|agent| agent.sets_up_tmux());
     let configured = Some(in_place(&tmux_conf::edit(), tmux_path().as_deref()))
         .filter(|finding| !by_plugin || matches!(finding, Finding::Good(_)));
     let unsafe_folder = tmux::check_socket_folder(&tmux::socket_folder()).err().map(|why| {
@@ -155,7 +149,7 @@ fn live_bar() -> Vec<Finding> {
         Finding::Good("the panes and @claude_summary agree with the sessions".into()),
         |what| Finding::bad(what, "run `claude-state init`, and see the log below"),
     ));
-    findings.push(match dress::visibility(server, &snapshot.summary) {
+    findings.push(match status_line::visibility(server, &snapshot.summary) {
         Ok(Visibility::Shown) => Finding::Good("the status line shows the summary".into()),
         Ok(Visibility::StatusIsOff) => Finding::bad("the status line is off", "run `tmux set -g status on`"),
         _ if !snapshot.options.is_on("status-right") && !snapshot.options.is_on("line") => {
@@ -168,7 +162,7 @@ fn live_bar() -> Vec<Finding> {
     });
     let is_dead = |line: &String| !launcher::is_found_by(line, "--version", tmux_path().as_deref());
     findings.extend(
-        dress::launcher_of_keys(server).filter(is_dead).map(|_| {
+        status_line::launcher_of_keys(server).filter(is_dead).map(|_| {
             Finding::bad("the keys do not find the program, which has been moved", INSTALL)
         }),
     );
@@ -185,7 +179,7 @@ fn disagreement(server: &Server) -> Option<String> {
     {
         return Some(format!("pane {} does not show {}", row.pane_id?, row.state));
     }
-    if here().next().is_some() && !wake::is_running() {
+    if here().next().is_some() && !watcher_link::is_running() {
         return Some("the watcher does not start".into());
     }
     let line = Bar::new(here(), snapshot, Modes::load(), sys::now()).styled(snapshot, None);
@@ -205,10 +199,8 @@ fn storage() -> Vec<Finding> {
 }
 
 fn pings() -> Vec<Finding> {
-    let routes = match Config::load()
-        .and_then(|config| Ok(channel::routes(&config.pings, &Pairings::load()?)))
-    {
-        Ok(routes) => routes,
+    let routes = match Settings::load() {
+        Ok(settings) => settings.routes,
         Err(mistake) => return vec![Finding::bad(format!("{mistake:#}"), "correct that line")],
     };
     let names: Vec<_> = routes.iter().map(|route| route.name).collect();

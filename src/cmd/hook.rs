@@ -2,20 +2,17 @@
 
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, bail, ensure};
-use clap::ValueEnum;
+use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 
 use crate::agent::json::Object;
-use crate::agent::{adapter, cursor};
+use crate::agent::{self, Agent, Caller, HookInput, QUIET, Wait};
 use crate::away::hold;
-use crate::config::Config;
-use crate::core::{Agent, Event};
-use crate::modes::Modes;
-use crate::seat;
+use crate::core::Event;
+use crate::ping::settings::Settings;
+use crate::sessions::watcher_link::{self, Request};
+use crate::sessions::{Modes, intake, locate::locate};
 use crate::sys::{self, child, log};
-use crate::track::{self, QUIET};
-use crate::wake::{self, Request};
 
 const MOST_BYTES: usize = 64 << 20;
 const READ_DEADLINE: Duration = Duration::from_millis(500);
@@ -25,7 +22,7 @@ const DEADLINE: Duration = Duration::from_millis(800);
 pub struct Hook {
     /// Stands in for a missing hook_event_name
     event: Option<String>,
-    /// The agent that wrote the payload [default: claude]
+    /// The agent that wrote the payload [default: the first that `install --help` lists]
     #[arg(long, value_name = "NAME")]
     agent: Option<String>,
 }
@@ -48,14 +45,16 @@ impl Hook {
 
     pub fn run(self) {
         std::panic::set_hook(Box::new(|panic| log::write(panic)));
-        let answer = std::panic::catch_unwind(|| log::failure(self.handle().context("hook")))
-            .ok()
-            .flatten()
-            .flatten();
-        let demanded = (self.agent.as_deref() == Some("cursor")).then(|| serde_json::json!({}));
+        let answer = std::panic::catch_unwind(|| log::failure(self.handle().context("hook"))?);
+        let answer = answer.ok().flatten();
+        let demanded = self.named().and_then(|agent| agent.output(&Object::default(), None));
         if let Some(answer) = answer.or(demanded) {
-            let _ = super::say(answer);
+            let _ = super::words::say(answer);
         }
+    }
+
+    fn named(&self) -> Option<&'static dyn Agent> {
+        self.agent.as_deref().map_or(Some(agent::ALL[0]), agent::named)
     }
 
     fn handle(&self) -> Result<Option<Value>> {
@@ -69,43 +68,44 @@ impl Hook {
             true => Object::default(),
             false => Object::parse(text).context("dropped a payload that is no JSON object")?,
         };
-        let agent = match self.agent.as_deref().map(|name| Agent::from_str(name, true)) {
-            _ if cursor::wrote(&payload) => Agent::Cursor,
-            Some(Err(_)) => {
-                bail!("ignored the unknown agent {:?}", self.agent.as_deref().unwrap_or_default())
-            }
-            named => named.and_then(Result::ok).unwrap_or_default(),
-        };
-        let event = payload
-            .text("hook_event_name")
-            .or(self.event.clone())
-            .context("dropped a payload that names no event")?;
-        let Some(report) =
-            adapter(agent).report(&event, &payload)?.filter(|_| sys::var(QUIET).is_none())
+        let (named, deadline) = (self.named(), began + DEADLINE);
+        let agent = agent::ALL.iter().copied().find(|agent| agent.claims(&payload)).or(named);
+        let agent = agent.with_context(|| {
+            format!("ignored the unknown agent {:?}", self.agent.as_deref().unwrap_or_default())
+        })?;
+        let event = payload.text("hook_event_name").or(self.event.clone());
+        let event = event.context("dropped a payload that names no event")?;
+        let config = || Settings::without_pairings().unwrap_or_default().config;
+        let input = HookInput { event: &event, payload: &payload, services: &|| config().services };
+        let report = agent.report(&input)?.filter(|_| sys::var(QUIET).is_none());
+        let caller = Caller { parent: std::os::unix::process::parent_id(), variable: &sys::var };
+        let Some((arrival, report)) =
+            report.and_then(|report| locate(agent, report, &caller, deadline))
         else {
             return Ok(None);
         };
-        let Some((arrival, report)) = seat::find(agent, report, began + DEADLINE) else {
-            return Ok(None);
-        };
 
-        // Through Claude Code's settings, Cursor would read an answer in another format.
-        let may_hold = agent != Agent::Cursor || self.agent.is_some();
-        let hides_dialog = adapter(agent)
-            .can_hold(&report, arrival.place.is_some())
-            .filter(|_| may_hold && Modes::load().is_away());
-        let (key, hold) = (arrival.key(), hides_dialog.and_then(hold::new));
-        log::failure(track::hear(arrival, report.clone(), began + DEADLINE, |session| {
-            hold.iter().for_each(|hold| hold::attach(session, &report, hold.clone()));
+        // Run from another agent's settings, it would read an answer in that agent's format.
+        let is_named = named.is_some_and(|named| named.about().name == agent.about().name);
+        let wait = agent.wait(&report.event, arrival.place.is_some());
+        let waits = is_named && wait != Wait::No && Modes::load().is_away();
+        let (key, hold) =
+            (arrival.key(), waits.then(|| hold::new(wait == Wait::HidingTheDialog)).flatten());
+        let has_stopped = matches!(report.event, Event::Stopped { .. });
+        log::failure(intake::hear(arrival, report.clone(), deadline, |session| {
+            let Some(hold) = &hold else { return };
+            if has_stopped {
+                agent.prepare_reply(session, sys::now());
+            }
+            session.attach_hold(&report.event, hold.clone());
         }));
-        if matches!(report.event, Event::Stopped { .. })
-            && Config::load().is_ok_and(|config| config.pings.summary)
-            && let Some(account) = adapter(agent).account(key.process)
+        if has_stopped
+            && config().pings.summary
+            && let Some(account) = agent.account(key.process)
         {
-            log::failure(wake::deliver(Request::Account(key.clone(), account), began + DEADLINE));
+            log::failure(watcher_link::deliver(Request::Account(key.clone(), account), deadline));
         }
-        let Some(hold) = hold else { return Ok(None) };
-        Ok(hold::wait(&key, &hold.token)?
-            .and_then(|answer| adapter(agent).answer(&payload, &answer)))
+        let answer = hold.map(|hold| hold::wait(&key, &hold.token)).transpose()?.flatten();
+        Ok(answer.and_then(|answer| agent.output(&payload, Some(&answer))))
     }
 }

@@ -1,27 +1,27 @@
 //! `install`, `uninstall` and `init`.
 
 use anyhow::{Context, Result, ensure};
+use clap::builder::PossibleValuesParser;
 
-use super::say;
-use crate::board::{Board, View};
-use crate::core::Agent;
-use crate::ping::channel;
+use super::words::say;
+use crate::agent::{self, Agent, Setup};
+use crate::ping::{self, channel};
+use crate::sessions::{Board, View, store, watcher_link};
 use crate::setup::edit::{self, Change, Edit};
-use crate::setup::{self, AGENTS, Setup, tmux_conf};
+use crate::setup::tmux_conf;
 use crate::sys::{dirs, environment, launcher, log, state_folder};
-use crate::tmux::dress::{self, Goal};
+use crate::tmux::status_line::{self, Goal};
 use crate::tmux::{self, Server, hooks};
-use crate::{store, wake};
 
 #[derive(clap::Args)]
 pub struct Install {
     /// Only these agents [default: each one that is found]
-    #[arg(long, value_name = "NAME", value_delimiter = ',')]
-    agent: Vec<Agent>,
+    #[arg(long, value_name = "NAME", value_delimiter = ',', value_parser = names())]
+    agent: Vec<String>,
     /// Also turn on the pings that will work on this machine
     #[arg(long)]
     pings: bool,
-    /// Also hook Claude Code's tool events, for a version with no usable registry
+    /// Also hook tool events, for an agent whose own status files are of no use
     #[arg(long)]
     hooks_only: bool,
     /// Show the changes, and make none
@@ -32,24 +32,32 @@ pub struct Install {
 #[derive(clap::Args)]
 pub struct Uninstall {
     /// Only these agents' hooks [default: everything]
-    #[arg(long, value_name = "NAME", value_delimiter = ',')]
-    agent: Vec<Agent>,
+    #[arg(long, value_name = "NAME", value_delimiter = ',', value_parser = names())]
+    agent: Vec<String>,
     /// Show the changes, and make none
     #[arg(long)]
     dry_run: bool,
 }
 
+fn names() -> PossibleValuesParser {
+    PossibleValuesParser::new(agent::ALL.iter().map(|agent| agent.about().name))
+}
+
+fn named(names: &[String]) -> Vec<&'static dyn Agent> {
+    agent::ALL
+        .iter()
+        .copied()
+        .filter(|agent| names.iter().any(|name| name == agent.about().name))
+        .collect()
+}
+
 impl Install {
     pub fn run(self) -> Result<()> {
-        let none_found = !AGENTS.iter().any(|setup| setup.is_present());
-        let is_wanted = |setup: &&dyn Setup| match self.agent[..] {
-            [] => setup.is_present() || (none_found && setup.agent() == Agent::Claude),
-            _ => self.agent.contains(&setup.agent()),
-        };
-        let agents: Vec<_> = AGENTS.into_iter().filter(is_wanted).collect();
-        agents.iter().try_for_each(|setup| setup.check_version()).context("nothing was changed")?;
-        let edits = agents.iter().flat_map(|setup| setup.edits(self.hooks_only));
-        let edits = edits.chain([tmux_conf::edit()]).chain(self.pings.then(setup::pings::edit));
+        let agents = if self.agent.is_empty() { agent::installed() } else { named(&self.agent) };
+        agents.iter().try_for_each(|agent| agent.check_version()).context("nothing was changed")?;
+        let setup = Setup { hooks_only: self.hooks_only, sessions: store::identities() };
+        let edits = agents.iter().flat_map(|agent| agent.edits(&setup));
+        let edits = edits.chain([tmux_conf::edit()]).chain(self.pings.then(ping::install::edit));
         let left_over = make(edits, true, self.dry_run)?;
         if self.dry_run {
             return Ok(());
@@ -64,18 +72,16 @@ impl Install {
             }
             None => say("tmux: the bar appears when you next start it")?,
         }
-        Board::note_own_registry();
+        store::note_registries();
         if !Board::load().rows().is_empty() {
-            wake::watcher(None);
+            watcher_link::notify_all();
         }
-        agents.iter().filter_map(|setup| setup.advice()).try_for_each(say)?;
+        agents.iter().filter_map(|agent| agent.about().advice).try_for_each(say)?;
         let uses_desktop = self.pings && channel::has_desktop();
         channel::desktop_advice().filter(|_| uses_desktop).map(say).transpose()?;
-        if launcher::on_path("claude-state").is_none() {
-            say(format_args!(
-                "claude-state is not on your PATH. The hooks find it at {}.",
-                dirs::short(&launcher::path())
-            ))?;
+        if which::which("claude-state").is_err() {
+            let path = dirs::short(&launcher::path());
+            say(format_args!("claude-state is not on your PATH. The hooks find it at {path}."))?;
         }
         ensure!(left_over == 0, "make the changes above by hand to finish");
         say("Installed. `claude-state doctor` checks every link.")
@@ -85,13 +91,9 @@ impl Install {
 impl Uninstall {
     pub fn run(self) -> Result<()> {
         let everything = self.agent.is_empty();
-        let agents =
-            AGENTS.into_iter().filter(|setup| everything || self.agent.contains(&setup.agent()));
-        let left_over = make(
-            agents.flat_map(|setup| setup.edits(false)).chain(everything.then(tmux_conf::edit)),
-            false,
-            self.dry_run,
-        )?;
+        let agents = if everything { agent::ALL.to_vec() } else { named(&self.agent) };
+        let edits = agents.iter().flat_map(|agent| agent.edits(&Setup::default()));
+        let left_over = make(edits.chain(everything.then(tmux_conf::edit)), false, self.dry_run)?;
         if everything && !self.dry_run {
             take_out_of_tmux()?;
             // Removing the folder also ends away mode, and releases every waiting hook.
@@ -112,9 +114,9 @@ fn take_out_of_tmux() -> Result<()> {
     };
     let views: Vec<_> = board.servers.values().filter(is_ours).collect();
     // First, since it takes out the hook that starts a watcher when an option is set.
-    views.iter().try_for_each(|view| dress::apply(&view.server, Goal::Off).map(drop))?;
-    wake::stop_watcher(state_folder::path());
-    wake::retire_version_0_1();
+    views.iter().try_for_each(|view| status_line::apply(&view.server, Goal::Off).map(drop))?;
+    watcher_link::stop_watcher(state_folder::path());
+    watcher_link::retire_version_0_1();
     for View { server, snapshot } in views {
         // A watcher that was killed has left its hooks, and its client waiting.
         let version = snapshot.as_ref().map(|snapshot| snapshot.version).unwrap_or_default();
@@ -124,13 +126,9 @@ fn take_out_of_tmux() -> Result<()> {
             // A state with no record is another program's.
             let has_record = board.records.contains_key(&store::Name::of_pane(server, &pane.id));
             let state = has_record.then(|| tmux::set_pane(&pane.id, tmux::STATE, None));
-            if has_record || pane.seen {
-                server.run(state.into_iter().chain([tmux::set_pane(
-                    &pane.id,
-                    tmux::SEEN,
-                    None,
-                )]))?;
-            }
+            let seen =
+                (has_record || pane.seen).then(|| tmux::set_pane(&pane.id, tmux::SEEN, None));
+            seen.map(|seen| server.run(state.into_iter().chain([seen]))).transpose()?;
         }
     }
     Ok(())
@@ -138,10 +136,8 @@ fn take_out_of_tmux() -> Result<()> {
 
 /// Makes all the changes or none, but for those to read-only files. Returns how many those were.
 fn make(edits: impl Iterator<Item = Edit>, install: bool, dry_run: bool) -> Result<usize> {
-    let changes: Vec<Change> = edits
-        .map(|edit| edit.plan(install))
-        .collect::<Result<_>>()
-        .context("nothing was changed")?;
+    let changes: Result<Vec<Change>> = edits.map(|edit| edit.plan(install)).collect();
+    let changes = changes.context("nothing was changed")?;
     let (needed, in_place): (Vec<_>, Vec<_>) =
         changes.iter().partition(|change| change.is_needed());
     for change in in_place.into_iter().filter(|_| install) {
@@ -166,9 +162,9 @@ fn make(edits: impl Iterator<Item = Edit>, install: bool, dry_run: bool) -> Resu
 
 /// Starts the watcher if it was killed, which leaves its pipe behind.
 pub fn revive() {
-    if !wake::is_running() && wake::pipe_path().exists() {
+    if !watcher_link::is_running() && watcher_link::pipe_path().exists() {
         Server::around_us().map(|server| log::failure(store::register(&server)));
-        wake::watcher(None);
+        watcher_link::notify_all();
     }
 }
 
@@ -177,9 +173,9 @@ pub fn init() -> Result<()> {
 }
 
 fn attach(server: &Server) -> Result<Vec<String>> {
-    let notes = dress::apply(server, Goal::On)?;
+    let notes = status_line::apply(server, Goal::On)?;
     store::register(server)?;
-    Board::note_own_registry();
-    wake::watcher(None);
+    store::note_registries();
+    watcher_link::notify_all();
     Ok(notes)
 }

@@ -5,11 +5,10 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-use crate::board::{Board, Entry};
-use crate::changes::Changes;
 use crate::core::State;
-use crate::draw::table::{Layout, Table};
+use crate::sessions::{Board, Changes, Entry, watcher_link};
 use crate::sys;
+use crate::ui::table::{Layout, Table, terminal_size};
 
 #[derive(clap::Args)]
 pub struct List {
@@ -27,7 +26,7 @@ pub struct List {
 impl List {
     pub fn run(self) -> Result<()> {
         if !self.watch {
-            return super::say(self.render(&self.entries(), usize::MAX)?);
+            return super::words::say(self.render(&self.entries(), usize::MAX)?);
         }
         let (changes, live) = (Changes::follow(), !self.json && io::stdout().is_terminal());
         let (mut entries, mut printed) = (self.entries(), None);
@@ -38,13 +37,13 @@ impl List {
                 let table = self.render(&entries, height)?.replace('\n', "\x1b[K\n");
                 writeln!(io::stdout(), "\x1b[H{table}\x1b[K\x1b[J")?;
             } else if printed.as_ref() != Some(&entries) {
-                super::say(self.render(&entries, usize::MAX)?)?;
+                super::words::say(self.render(&entries, usize::MAX)?)?;
                 printed = Some(entries.clone());
             }
             // On a terminal the ages move on by themselves.
             if changes.wait(if live { Duration::from_secs(1) } else { Changes::LONGEST })
                 || !live
-                || !crate::wake::is_running()
+                || !watcher_link::is_running()
             {
                 entries = self.entries();
             }
@@ -59,11 +58,9 @@ impl List {
 
     fn render(&self, entries: &[Entry], height: usize) -> Result<String> {
         if self.json {
-            return Ok(if self.watch {
-                serde_json::to_string(entries)?
-            } else {
-                serde_json::to_string_pretty(entries)?
-            });
+            let write =
+                if self.watch { serde_json::to_string } else { serde_json::to_string_pretty };
+            return Ok(write(entries)?);
         }
         if entries.is_empty() {
             return Ok("No sessions.".into());
@@ -71,17 +68,8 @@ impl List {
         let columns =
             terminal_size().map(|(width, _)| width).or_else(|| sys::var("COLUMNS")?.parse().ok());
         let colour = io::stdout().is_terminal() && sys::var("NO_COLOR").is_none();
-        let table = Table::new(
-            entries,
-            Layout { width: columns.unwrap_or(usize::MAX), colour },
-            sys::now(),
-        );
+        let layout = Layout { width: columns.unwrap_or(usize::MAX), colour };
+        let table = Table::new(entries, layout, sys::now());
         Ok(table.lines().take(height).collect::<Vec<_>>().join("\n"))
     }
-}
-
-/// Columns and lines of stdout, if it is a terminal.
-pub fn terminal_size() -> Option<(usize, usize)> {
-    let size = rustix::termios::tcgetwinsize(io::stdout()).ok().filter(|size| size.ws_col > 0)?;
-    Some((size.ws_col.into(), size.ws_row.into()))
 }

@@ -6,8 +6,8 @@ use anyhow::Result;
 use serde_json::{Value, json};
 
 use crate::away;
-use crate::board::Board;
 use crate::core::secrets;
+use crate::sessions::Board;
 
 const MOST_BYTES: u64 = 1 << 20;
 /// Newest first. Tools that take no input are the same in all of them.
@@ -50,7 +50,7 @@ pub fn serve() -> Result<()> {
             Err(error) => Some(response(&Value::Null, Err((-32700, error.to_string())))),
         };
         line.clear();
-        response.map(super::say).transpose()?;
+        response.map(super::words::say).transpose()?;
     }
     Ok(())
 }

@@ -13,6 +13,7 @@ mod ping;
 mod set;
 mod summary;
 mod wait;
+mod words;
 
 use std::io::{self, Write};
 use std::process::ExitCode;
@@ -21,7 +22,7 @@ use std::time::Duration;
 use anyhow::Result;
 use clap::{CommandFactory, Parser};
 
-use crate::config::Config;
+use crate::ping::settings::Settings;
 use crate::sys::log;
 use crate::tmux;
 
@@ -55,7 +56,7 @@ pub enum Cli {
     Ping(ping::Ping),
     /// Silence every ping for a while
     Mute {
-        #[arg(default_value = "1h", value_parser = duration)]
+        #[arg(default_value = "1h", value_parser = words::duration)]
         duration: Duration,
     },
     /// End a mute
@@ -64,7 +65,6 @@ pub enum Cli {
     #[command(subcommand)]
     Away(away::Away),
     /// Connect a phone for away mode
-    #[command(subcommand)]
     Pair(pair::Pair),
     /// Send a prompt to a session, while away mode is on
     Reply(away::Reply),
@@ -99,25 +99,21 @@ pub fn main() -> ExitCode {
     }
     let cli = Cli::parse();
     if !matches!(cli, Cli::Doctor | Cli::Watch | Cli::Ping(_))
-        && let Err(mistake) =
-            Config::load().and_then(|_| tmux::check_socket_folder(&tmux::socket_folder()))
+        && let Err(mistake) = Settings::without_pairings()
+            .and_then(|_| tmux::check_socket_folder(&tmux::socket_folder()))
     {
         eprintln!("claude-state: {mistake:#}");
     }
-    match run(cli) {
-        Ok(code) => code,
-        Err(error)
-            if error
-                .downcast_ref::<io::Error>()
-                .is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe) =>
+    run(cli).unwrap_or_else(|error| {
+        if error
+            .downcast_ref::<io::Error>()
+            .is_some_and(|it| it.kind() == io::ErrorKind::BrokenPipe)
         {
-            ExitCode::SUCCESS
+            return ExitCode::SUCCESS;
         }
-        Err(error) => {
-            eprintln!("claude-state: {error:#}");
-            ExitCode::FAILURE
-        }
-    }
+        eprintln!("claude-state: {error:#}");
+        ExitCode::FAILURE
+    })
 }
 
 fn run(cli: Cli) -> Result<ExitCode> {
@@ -160,28 +156,11 @@ fn man() -> Result<()> {
     page.render_name_section(&mut out)?;
     page.render_synopsis_section(&mut out)?;
     writeln!(out, ".SH COMMANDS")?;
-    for subcommand in command
-        .get_subcommands_mut()
-        .filter(|subcommand| !subcommand.is_hide_set() && subcommand.get_name() != "help")
-    {
-        let help = subcommand
-            .render_help()
-            .to_string()
-            .replace('\\', "\\e")
-            .replace('-', "\\-")
-            .replace('\n', "\n\\&");
+    let subcommands = command.get_subcommands_mut();
+    for subcommand in subcommands.filter(|it| !it.is_hide_set() && it.get_name() != "help") {
+        let help = subcommand.render_help().to_string();
+        let help = help.replace('\\', "\\e").replace('-', "\\-").replace('\n', "\n\\&");
         writeln!(out, ".SS {}\n.nf\n{help}\n.fi", subcommand.get_name())?;
     }
     Ok(page.render_version_section(&mut out)?)
-}
-
-/// `90s`, `5m` or `1h30m`. A bare number is seconds.
-fn duration(text: &str) -> Result<Duration, humantime::DurationError> {
-    let seconds = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
-    seconds.map_or_else(|| humantime::parse_duration(text), Ok)
-}
-
-/// Unlike `println!`, this does not panic when the reader has gone.
-fn say(line: impl std::fmt::Display) -> Result<()> {
-    Ok(writeln!(io::stdout(), "{line}")?)
 }

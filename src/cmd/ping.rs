@@ -4,15 +4,13 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 
-use super::say;
-use crate::board::Board;
-use crate::changes::Changes;
-use crate::config::{Config, Pairings};
-use crate::modes::Modes;
-use crate::ping::channel::{self, Screens};
+use super::words::say;
+use crate::ping::settings::{Settings, config_path};
 use crate::ping::trial::{self, Outcome};
+use crate::sessions::watcher_link::{self, Request};
+use crate::sessions::{Board, Changes, Modes};
 use crate::sys::{self, child, dirs, environment, log, process};
-use crate::wake::{self, Request};
+use crate::tmux::Screens;
 
 /// Longer than any channel takes to give up.
 const TEST_TAKES: Duration = Duration::from_secs(45);
@@ -24,13 +22,16 @@ pub enum Ping {
 }
 
 pub fn test() -> Result<()> {
-    let routes = channel::routes(&Config::load()?.pings, &Pairings::load()?);
+    let routes = Settings::load()?.routes;
     ensure!(!routes.is_empty(), "no channel is on: run `claude-state install --pings`");
     log::failure(environment::note_as_the_users());
     let (id, changes, deadline) = (sys::token(), Changes::follow(), child::within(TEST_TAKES));
     let tty = process::terminal(std::process::id());
     let screens = Screens { place: None, clients: Board::load().clients(), tty };
-    wake::deliver(Request::TestPing(id.clone(), screens), child::within(Duration::from_secs(5)))?;
+    watcher_link::deliver(
+        Request::TestPing(id.clone(), screens),
+        child::within(Duration::from_secs(5)),
+    )?;
     let results = loop {
         if let Some(results) = trial::results(&id)? {
             break results;
@@ -41,7 +42,7 @@ pub fn test() -> Result<()> {
     ensure!(
         !results.is_empty(),
         "the watcher does not read {}: give the tmux server this shell's XDG_CONFIG_HOME and XDG_DATA_HOME",
-        dirs::short(&Config::path())
+        dirs::short(&config_path())
     );
     let mut failures = 0;
     for (name, outcome) in results {

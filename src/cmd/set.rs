@@ -3,9 +3,10 @@
 use anyhow::{Context, Result};
 use clap::builder::PossibleValuesParser;
 
-use crate::core::{Agent, Event, Report, Session, State, text};
+use crate::core::{Event, Identity, NO_AGENT, Report, State, text};
+use crate::sessions::{Arrival, intake};
 use crate::sys::{self, child};
-use crate::track::{self, Arrival, Place};
+use crate::tmux::{self, Place};
 
 #[derive(clap::Args)]
 pub struct Set {
@@ -24,14 +25,9 @@ impl Set {
         let why = text::line(&self.why.unwrap_or_default());
         let event =
             State::from_word(&self.state).map_or(Event::Ended, |state| Event::Set { state, why });
-        let report =
-            Report { session_id: None, cwd: std::env::current_dir().ok(), transcript: None, event };
-        let session = Session { agent: Agent::Other, ..Session::default() };
-        track::hear(
-            Arrival { place: Some(place), session, independent: true },
-            report,
-            child::within(crate::tmux::PATIENCE),
-            |_| {},
-        )
+        let report = Report { cwd: std::env::current_dir().ok(), ..Report::new(event) };
+        let identity = Identity { agent: NO_AGENT.into(), ..Identity::default() };
+        let arrival = Arrival { place: Some(place), identity, independent: true };
+        intake::hear(arrival, report, child::within(tmux::TIMEOUT), |_| {})
     }
 }

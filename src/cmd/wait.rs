@@ -5,15 +5,13 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
 
-use crate::board::Board;
-use crate::changes::Changes;
 use crate::core::{Session, State};
-use crate::store::{self, Key};
-use crate::wake;
-use crate::{sys, target};
+use crate::sessions::store::{self, Key};
+use crate::sessions::{Board, Changes, target, watcher_link};
+use crate::sys::process;
 
 const GONE: u8 = 3;
-/// As `timeout` has it.
+/// The same as the `timeout` program's.
 const TIMED_OUT: u8 = 124;
 
 #[derive(clap::Args)]
@@ -21,15 +19,11 @@ pub struct Wait {
     /// A pane id, session:window[.pane], a session id or its start, or a project [default: the only session]
     target: Option<String>,
     /// The states to wait for
-    #[arg(
-        long,
-        value_name = "STATE",
-        value_delimiter = ',',
-        default_value = "done,needs-you,idle"
-    )]
+    #[arg(long, value_name = "STATE", value_delimiter = ',')]
+    #[arg(default_value = "done,needs-you,idle")]
     until: Vec<State>,
     /// Give up after this long, such as 90s or 1h
-    #[arg(long, value_name = "DURATION", value_parser = super::duration)]
+    #[arg(long, value_name = "DURATION", value_parser = super::words::duration)]
     timeout: Option<Duration>,
 }
 
@@ -39,24 +33,19 @@ impl Wait {
         let mut board = Board::load();
         let key = self.key(&board)?;
         loop {
-            let state = board
-                .rows()
-                .iter()
-                .find(|row| row.key().as_ref() == Some(&key))
-                .map(|row| row.state);
+            let state = board.row(&key).map(|row| row.state);
             let finished = board.session(&key).is_some_and(Session::finished_and_left);
             if let Some(state) =
                 state.or(finished.then_some(State::Done)).filter(|state| self.until.contains(state))
             {
-                return super::say(state).map(|()| ExitCode::SUCCESS);
+                return super::words::say(state).map(|()| ExitCode::SUCCESS);
             }
-            // `/clear` ends a session and starts the next in the same process, which is no going.
-            let may_return = board.session(&key).is_some_and(|session| {
-                session.process.is_some_and(|agent| !sys::process::is_gone(agent))
-            });
-            let left = self
-                .timeout
-                .map_or(Duration::MAX, |timeout| timeout.saturating_sub(began.elapsed()));
+            // `/clear` ends a session and starts the next in the same process.
+            let may_return = board
+                .session(&key)
+                .and_then(Session::process)
+                .is_some_and(|agent| !process::is_gone(agent));
+            let left = self.timeout.unwrap_or(Duration::MAX).saturating_sub(began.elapsed());
             let Some(state) = state.or(may_return.then_some(State::Idle)) else {
                 eprintln!("claude-state: the session is gone");
                 return Ok(GONE.into());
@@ -82,7 +71,7 @@ impl Wait {
         };
         if let Some(server) = row.server.filter(|server| store::server(&server.id).is_none()) {
             store::register(server)?;
-            wake::watcher(None);
+            watcher_link::notify_all();
         }
         Ok(row.key().expect("a row has a record or a pane"))
     }

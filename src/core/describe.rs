@@ -1,19 +1,7 @@
 //! A session in words: its title and its detail.
 
-use super::{Agent, DialogKind, Life, Outcome, Phase, Session, State, Task, TaskKind};
+use super::{DialogKind, Life, NO_AGENT, Outcome, Phase, Session, State, Task, TaskKind};
 use super::{secrets, text};
-
-impl Agent {
-    pub fn name(self) -> &'static str {
-        match self {
-            Agent::Claude => "claude",
-            Agent::Codex => "codex",
-            Agent::Hermes => "hermes",
-            Agent::Cursor => "cursor",
-            Agent::Other => "other",
-        }
-    }
-}
 
 impl Session {
     /// A copy with each text masked whole, so that a title or a sentence can safely be cut from it.
@@ -22,7 +10,7 @@ impl Session {
         let dialogs = copy.dialogs.iter_mut().flat_map(|dialog| {
             [&mut dialog.subject].into_iter().chain(&mut dialog.request).chain(&mut dialog.options)
         });
-        let texts = [&mut copy.project, &mut copy.turn.message]
+        let texts = [&mut copy.identity.project, &mut copy.turn.message]
             .into_iter()
             .chain(copy.name.iter_mut().chain(&mut copy.first_request))
             .chain(copy.tasks.iter_mut().map(|task| &mut task.what).chain(&mut copy.schedules))
@@ -32,11 +20,17 @@ impl Session {
     }
 
     pub fn title(&self) -> String {
-        let folder = || Some(text::line(&self.cwd.as_ref()?.file_name()?.to_string_lossy()));
-        let id = || Some(text::line(self.id.as_ref()?).chars().take(8).collect());
+        let folder =
+            || Some(text::line(&self.identity.cwd.as_ref()?.file_name()?.to_string_lossy()));
+        let id = || Some(text::line(self.identity.id.as_ref()?).chars().take(8).collect());
         let named =
             self.name.clone().or_else(|| self.first_request.as_deref().map(text::first_words));
         named.or_else(folder).or_else(id).unwrap_or_default()
+    }
+
+    /// A name with nothing in it that the user or the agent wrote.
+    pub fn project(&self) -> &str {
+        if self.identity.project.is_empty() { &self.identity.agent } else { &self.identity.project }
     }
 
     /// What it waits for, or how it ended.
@@ -49,7 +43,7 @@ impl Session {
             Some(State::Working) if self.phase != Phase::Turn => {
                 vec![labelled("background", self.jobs())]
             }
-            Some(State::Working | State::Idle) if self.agent == Agent::Other => {
+            Some(State::Working | State::Idle) if self.identity.agent == NO_AGENT => {
                 vec![text::line(&self.turn.message)]
             }
             Some(State::Working) | None => vec![],

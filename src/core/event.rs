@@ -15,6 +15,12 @@ pub struct Report {
     pub event: Event,
 }
 
+impl Report {
+    pub fn new(event: Event) -> Report {
+        Report { session_id: None, cwd: None, transcript: None, event }
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Event {
     /// A new, resumed or cleared conversation.
@@ -65,6 +71,10 @@ impl Event {
     /// A turn that ended with nothing left in the background.
     pub fn stopped(reply: Option<String>, tools: Option<bool>) -> Event {
         Event::Stopped { reply, tasks: Vec::new(), schedules: Vec::new(), tools }
+    }
+
+    pub fn changes_state(&self) -> bool {
+        self.opens_session() || *self == Event::Ended
     }
 
     /// Whether the event says enough to list a session that was not known.

@@ -1,22 +1,29 @@
-//! What a session is, and the rules that decide its state and its pings.
-//!
-//! Pure: no I/O and no clock. Time and facts are passed in.
+//! Every decision, with no I/O and no clock: times and facts are passed in.
 
+pub mod burst;
+pub mod delivery;
 mod describe;
 mod event;
-pub mod moment;
+mod hold;
+mod observation;
+mod record;
 pub mod routing;
 mod rule;
+pub mod schedule;
 pub mod secrets;
 pub mod services;
 mod session;
 mod state;
 pub mod text;
 mod time;
+mod title;
 mod transition;
 
 pub use event::{Answer, Aside, Dialog, DialogKind, Event, Hold, Report, Task, TaskKind};
-pub use rule::{FLIP, Facts, Status, Witness};
-pub use session::{Agent, Life, Mate, Outcome, Parked, Phase, Process, Session, Turn};
+pub use observation::{Life, Observation, Parked, Process, Status, Witness};
+pub use record::{Attention, Fate, PaneFacts, Record, Written};
+pub use rule::DEBOUNCE;
+pub use session::{Identity, NO_AGENT, Outcome, Phase, Session, Turn};
 pub use state::State;
 pub use time::{Offset, Time, WallTime};
+pub use title::{Title, TitleSigns};

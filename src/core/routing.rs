@@ -22,7 +22,7 @@ pub struct Candidate<Id> {
     /// When its state last changed.
     pub changed: Time,
     pub waits: bool,
-    /// When what it waits with came. That identifies it.
+    /// When its dialog opened or its turn ended. That time identifies the question.
     pub question: Option<Time>,
 }
 

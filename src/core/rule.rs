@@ -1,97 +1,50 @@
-//! The rule: the witness says whether, the hooks say why.
+//! The rule that decides a state: the agent's own status says whether it works, the hooks say why.
 
 use std::time::Duration;
 
-use serde::{Deserialize, Serialize};
+use super::{DialogKind, Life, Offset, Outcome, Phase, Session, State, Status, Task, TaskKind};
+use super::{Time, WallTime, Witness};
 
-use super::{DialogKind, Life, Offset, Outcome, Phase, Session, State, Task, TaskKind};
-use super::{Time, WallTime};
-
-/// A witness shows rest for less than this between two turns, or ahead of a `Stop`.
-pub const FLIP: Duration = Duration::from_millis(400);
-/// A state that came and went within this time, with no hook, never happened.
+/// Between two turns, or just before its `Stop` hook, an agent looks idle for less than this.
+pub const DEBOUNCE: Duration = Duration::from_millis(400);
+/// A state that comes and goes within this time, with no hook, does not reset the previous one's age.
 const BLIP: Duration = Duration::from_secs(2);
 /// An exit this soon after `Stop` is the end of a headless run.
 const HEADLESS_EXIT: Duration = Duration::from_secs(3);
 /// An agent's status reaches its file within this time of the stamp that it carries.
 const WRITE_DELAY: Duration = Duration::from_millis(400);
 
-/// What the agent itself says it is doing: Claude Code in its registry, Codex in its pane title.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Witness {
-    pub status: Status,
-    pub since: Time,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Status {
-    Busy,
-    Waiting,
-    /// The user opened a menu of their own.
-    Menu,
-    /// At rest, with a background shell.
-    Shell,
-    Idle,
-}
-
-/// What was found by looking, as opposed to what hooks have said.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Facts {
-    pub life: Life,
-    pub witness: Option<Witness>,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Shown {
-    pub state: Option<State>,
-    pub since: Time,
-    /// The previous state and its `since`, until a hook backs the change.
-    pub(super) before: Option<(State, Time)>,
-    /// An event has come since the state was last decided.
-    #[serde(skip)]
-    pub(super) backed: bool,
-    /// When the session began to look idle while it shows `working`.
-    doubted: Option<Time>,
-}
-
 impl Session {
     /// Dates a status that the agent has stamped by the wall clock. A stamp is converted only when
     /// it is first seen, so a later step of that clock cannot move it.
-    pub fn date(&mut self, status: Status, stamp: WallTime, clock: Offset, now: Time) -> Witness {
-        let is_known = self.witness_stamp.replace(stamp) == Some(stamp);
-        let claimed = clock.to_time(stamp).min(now);
-        match self.witness {
-            Some(known) if is_known && known.status == status => known,
+    pub fn date(&self, status: Status, stamp: WallTime, clock: Offset, now: Time) -> Witness {
+        let (claimed, stamp) = (clock.to_time(stamp).min(now), Some(stamp));
+        let since = match self.witness {
+            Some(known) if (known.status, known.stamp) == (status, stamp) => known.since,
             // It was not there at our last look, so its stamp is from before a step.
-            Some(known) if Some(claimed + WRITE_DELAY) < self.heard.max(Some(known.since)) => {
-                Witness { status, since: now }
-            }
-            _ => Witness { status, since: claimed },
-        }
+            Some(known) if Some(claimed + WRITE_DELAY) < self.heard.max(Some(known.since)) => now,
+            _ => claimed,
+        };
+        Witness { status, since, stamp }
     }
 
     /// Decides the state. Returns when to decide again if nothing else happens.
-    pub fn settle(&mut self, facts: Facts, now: Time) -> Option<Time> {
-        // The witness may have changed its word long before anybody looked.
-        let news =
-            facts.witness.filter(|_| facts.witness != self.witness && facts.life == self.life);
+    pub fn settle(&mut self, life: Life, witness: Option<Witness>, now: Time) -> Option<Time> {
+        // The status may have changed long before anybody looked.
+        let news = witness.filter(|_| witness != self.witness && life == self.life);
         let began =
             news.map_or(now, |news| news.since.max(self.heard.unwrap_or_default()).min(now));
-        (self.life, self.witness) = (facts.life, facts.witness);
-        if self.life == Life::Gone {
-            self.ended = self.ended.or(Some(now));
-        }
-        let closing = facts.witness.and_then(|witness| self.close_what_is_over(witness, now));
+        (self.life, self.witness) = (life, witness);
+        self.ended = self.ended.or((life == Life::Gone).then_some(now));
+        let closing = witness.and_then(|witness| self.close_what_is_over(witness, now));
         let verdict = self.verdict();
-        let patience = self.patience(verdict, now).filter(|until| *until > now);
-        self.show(if patience.is_some() { Some(State::Working) } else { verdict }, began);
-        [closing, patience, self.ask_again.take().filter(|time| *time > now)]
-            .into_iter()
-            .flatten()
-            .min()
+        let debounce = self.debounce_until(verdict, now).filter(|until| *until > now);
+        self.show(if debounce.is_some() { Some(State::Working) } else { verdict }, began);
+        let read_again = self.read_again.take().filter(|time| *time > now);
+        [closing, debounce, read_again].into_iter().flatten().min()
     }
 
-    /// Whether it exited straight after a finished turn, as `claude -p` does.
+    /// Whether it exited straight after a finished turn, as a headless run does.
     pub fn finished_and_left(&self) -> bool {
         self.turn.outcome == Some(Outcome::Done)
             && self.phase == Phase::Stopped
@@ -125,9 +78,7 @@ impl Session {
 
     /// A teammate in a pane of its own keeps its lead busy even while both rest.
     fn rests_with_its_team(&self) -> bool {
-        self.phase != Phase::Turn
-            && !self.compacting
-            && self.mates.iter().any(|mate| mate.process.is_some())
+        self.phase != Phase::Turn && !self.compacting && self.has_teammate_in_pane()
     }
 
     fn by_hooks_alone(&self) -> State {
@@ -166,15 +117,15 @@ impl Session {
         };
         // With several, `busy` may be only the gap before the next one.
         let several = self.dialogs.iter().filter(|dialog| over(dialog)).count() > 1;
-        if several && witness.status == Status::Busy && now < witness.since + FLIP {
-            return Some(witness.since + FLIP);
+        if several && witness.status == Status::Busy && now < witness.since + DEBOUNCE {
+            return Some(witness.since + DEBOUNCE);
         }
         self.dialogs.retain(|dialog| !over(dialog));
         None
     }
 
     /// Until when to go on showing `working` in spite of the verdict.
-    fn patience(&mut self, verdict: Option<State>, now: Time) -> Option<Time> {
+    fn debounce_until(&mut self, verdict: Option<State>, now: Time) -> Option<Time> {
         let resting = matches!(verdict, Some(State::Idle | State::Done))
             && self.life == Life::Running
             && self.stop_hold.is_none();
@@ -182,14 +133,15 @@ impl Session {
             && verdict == Some(State::Idle)
             && (self.shown.state == Some(State::Working) || self.expects_turn > Some(now))
             && self.phase != Phase::Idle;
-        self.shown.doubted = unexplained.then(|| self.shown.doubted.unwrap_or(now));
-        let until = self.shown.doubted.map(|doubted| doubted + FLIP).max(self.expects_turn);
+        self.shown.idle_since = unexplained.then(|| self.shown.idle_since.unwrap_or(now));
+        let until =
+            self.shown.idle_since.map(|idle_since| idle_since + DEBOUNCE).max(self.expects_turn);
         until.filter(|_| resting)
     }
 
     fn show(&mut self, state: Option<State>, now: Time) {
         let shown = &mut self.shown;
-        let backed = std::mem::take(&mut shown.backed);
+        let hook_confirmed = std::mem::take(&mut shown.hook_confirmed);
         if state == shown.state {
             return;
         }
@@ -197,7 +149,7 @@ impl Session {
         // No turn ends without a hook, so a `done` that comes back is the same one.
         let brief = state == Some(State::Done) || now.since(shown.since) < BLIP;
         let blip = shown.before.filter(returns).filter(|_| brief);
-        shown.before = shown.state.filter(|_| !backed).map(|state| (state, shown.since));
+        shown.before = shown.state.filter(|_| !hook_confirmed).map(|state| (state, shown.since));
         shown.since = blip.map_or(now, |(_, since)| since);
         shown.state = state;
     }

@@ -1,49 +1,42 @@
-//! What is known about one session.
+//! What is known about one session. Only the core can change it, and does so on an event.
 
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use super::Witness;
-use super::moment::Pinged;
-use super::rule::Shown;
-use super::{Aside, Dialog, Hold, State, Task, TaskKind, Time, WallTime};
+use super::{Aside, Dialog, Hold, Life, Parked, Process, State, Task, TaskKind, Time, Witness};
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
-#[serde(rename_all = "lowercase")]
-pub enum Agent {
-    #[default]
-    Claude,
-    Codex,
-    Hermes,
-    Cursor,
-    /// Any program that reports with `set`.
-    #[value(skip)]
-    Other,
+/// In place of an agent's name, for any program that reports with `set` or writes the pane's option.
+pub const NO_AGENT: &str = "other";
+
+/// Which session it is, and where its files are.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Identity {
+    pub agent: String,
+    pub id: Option<String>,
+    /// `None` for events that are fed by hand.
+    pub process: Option<Process>,
+    pub cwd: Option<PathBuf>,
+    pub project: String,
+    pub transcript: Option<PathBuf>,
+    /// In bytes, at the latest hook.
+    pub transcript_size: u64,
+    /// The folder in which the agent keeps a status file for each of its processes.
+    pub registry: Option<PathBuf>,
+    /// The part of a pane's title by which its pane was found.
+    pub title_mark: Option<String>,
+    /// The id under which it is the worker of a parked session.
+    pub job: Option<String>,
 }
 
-/// The start time tells a reused pid apart. Its unit is the system's own.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct Process {
-    pub pid: u32,
-    pub start: u64,
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Life {
-    #[default]
-    Running,
-    Suspended,
-    Gone,
-}
-
-/// Where the hooks alone say the session is.
+/// Where the hooks alone say that the session is.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Phase {
     #[default]
     Idle,
     Turn,
     Stopped,
+    /// The agent has reported a minute at its prompt.
     Waited,
 }
 
@@ -53,24 +46,10 @@ pub enum Outcome {
     Failed,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Mate {
-    pub name: String,
-    pub resting: bool,
-    pub process: Option<Process>,
-}
-
-/// The conversation was sent to the background, and goes on in a worker.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Parked {
-    pub job: String,
-    pub worker: Option<Process>,
-}
-
 /// The latest turn.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Turn {
-    /// The start of the latest prompt, and when it came.
+    /// The start of its prompt.
     pub prompt: String,
     pub prompted: Time,
     pub stopped: Time,
@@ -83,92 +62,147 @@ pub struct Turn {
     pub scheduled: bool,
     /// The background task that began it.
     pub notified_by: Option<String>,
-    /// How many times in a row a `Stop` hook has sent the agent back to work.
-    pub sent_back: u32,
-    /// The agent would ignore one more of those.
+    /// How many times in a row a `Stop` hook has continued it.
+    pub continued: u32,
+    /// The agent would ignore a hook that tried that once more.
     pub is_final: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(super) struct Teammate {
+    pub name: String,
+    pub resting: bool,
+    /// Only for one that has a pane of its own.
+    pub process: Option<Process>,
+}
+
+/// The state that was last decided.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(super) struct Shown {
+    pub state: Option<State>,
+    pub since: Time,
+    /// The previous state and its `since`, until a hook confirms the change.
+    pub before: Option<(State, Time)>,
+    /// A hook has reported since the state was last decided.
+    #[serde(skip)]
+    pub hook_confirmed: bool,
+    /// When the session began to look idle while it shows `working`.
+    pub idle_since: Option<Time>,
+}
+
+/// Which pings have been sent. It is in the record, so that a new watcher repeats none.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(super) struct Pinged {
+    /// When the dialog or the finished turn came that was last dealt with, and when that was done.
+    pub cause: Time,
+    pub handled: Time,
+    pub reminded: bool,
+    /// The `since` of the job that was last reminded of.
+    pub job: Time,
+    /// A ping is out, and has not been withdrawn.
+    pub standing: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Session {
-    pub agent: Agent,
-    pub id: Option<String>,
-    pub process: Option<Process>,
-    pub life: Life,
-    pub cwd: Option<PathBuf>,
-    pub project: String,
-    pub name: Option<String>,
-    pub first_request: Option<String>,
-    pub transcript: Option<PathBuf>,
-    /// The transcript's size in bytes at the latest hook.
-    pub transcript_size: u64,
-    /// The folder in which the agent keeps its own status.
-    pub registry: Option<PathBuf>,
-    /// The id under which this session works for a parked one.
-    pub job: Option<String>,
-    pub parked: Option<Parked>,
-    /// Started ahead of need, and not yet the user's.
-    pub spare: bool,
-    /// Its pane was found by this part of the pane's title.
-    pub title_mark: Option<String>,
-
-    /// When a hook last reported. `None` for a session found in the registry.
-    pub heard: Option<Time>,
+    pub(super) identity: Identity,
+    pub(super) life: Life,
+    pub(super) name: Option<String>,
+    pub(super) first_request: Option<String>,
+    pub(super) parked: Option<Parked>,
+    /// The agent started it ahead of need, and it is not yet the user's.
+    pub(super) spare: bool,
+    /// When a hook last reported. `None` for a session that was found by its status file.
+    pub(super) heard: Option<Time>,
     /// When the conversation began. Zero if that was before we first saw it.
-    pub began: Time,
-    pub phase: Phase,
-    pub turn: Turn,
-    pub compacting: bool,
-    pub dialogs: Vec<Dialog>,
-    pub tasks: Vec<Task>,
+    pub(super) began: Time,
+    pub(super) phase: Phase,
+    pub(super) turn: Turn,
+    pub(super) compacting: bool,
+    pub(super) dialogs: Vec<Dialog>,
+    pub(super) tasks: Vec<Task>,
     /// The prompts of scheduled turns.
-    pub schedules: Vec<String>,
-    pub mates: Vec<Mate>,
+    pub(super) schedules: Vec<String>,
+    pub(super) teammates: Vec<Teammate>,
     /// A turn is about to begin, and the witness has until then to say so.
-    pub expects_turn: Option<Time>,
-    pub stop_hold: Option<Hold>,
-    pub ended: Option<Time>,
-
-    pub witness: Option<Witness>,
-    /// The agent's own time for `witness`, which tells a new status from the same one read again.
-    pub witness_stamp: Option<WallTime>,
-    /// The witness could not be read just now, and is to be asked again by then.
+    pub(super) expects_turn: Option<Time>,
+    /// A `Stop` hook that waits for a reply.
+    pub(super) stop_hold: Option<Hold>,
+    pub(super) ended: Option<Time>,
+    pub(super) witness: Option<Witness>,
     #[serde(skip)]
-    pub ask_again: Option<Time>,
-    pub shown: Shown,
-    pub seen: bool,
-    pub pinged: Pinged,
-    pub asides: Vec<Aside>,
+    pub(super) read_again: Option<Time>,
+    pub(super) shown: Shown,
+    pub(super) seen: bool,
+    pub(super) pinged: Pinged,
+    pub(super) asides: Vec<Aside>,
+}
+
+/// Read-only access to fields, as `method: type = field`.
+macro_rules! getters {
+    ($($method:ident: $kind:ty = $($field:ident).+,)*) => {
+        $(pub fn $method(&self) -> $kind { self.$($field).+ })*
+    };
+}
+
+/// The same by reference, for fields with their method's name.
+macro_rules! borrowers {
+    ($($field:ident: $kind:ty),*) => { $(pub fn $field(&self) -> &$kind { &self.$field })* };
 }
 
 impl Session {
-    pub fn state(&self) -> Option<State> {
-        self.shown.state
+    getters! {
+        state: Option<State> = shown.state,
+        since: Time = shown.since,
+        process: Option<Process> = identity.process,
+        life: Life = life,
+        heard: Option<Time> = heard,
+        began: Time = began,
+        ended: Option<Time> = ended,
+        phase: Phase = phase,
+        witness: Option<Witness> = witness,
+        seen: bool = seen,
+    }
+    borrowers! { identity: Identity, turn: Turn, dialogs: [Dialog], tasks: [Task], parked: Option<Parked> }
+
+    pub fn new(identity: Identity) -> Session {
+        Session { identity, ..Session::default() }
     }
 
     /// Whether an end of this turn could show in the transcript and nowhere else.
     pub fn relies_on_transcript(&self) -> bool {
-        let unwitnessed =
-            self.witness.is_none() || self.mates.iter().any(|mate| mate.process.is_some());
-        unwitnessed && self.transcript.is_some() && self.phase == Phase::Turn
+        let unwitnessed = self.witness.is_none() || self.has_teammate_in_pane();
+        unwitnessed && self.identity.transcript.is_some() && self.phase == Phase::Turn
     }
 
-    pub fn has_job(&self) -> bool {
-        self.tasks.iter().any(Task::is_job) || self.team_works()
-    }
-
-    /// `Stop` lists teammates without their names, so they are counted.
-    pub(super) fn team_works(&self) -> bool {
-        let listed = self.tasks.iter().filter(|task| task.kind == TaskKind::Teammate).count();
-        listed > self.mates.iter().filter(|mate| mate.resting).count()
-            || self.mates.iter().any(|mate| !mate.resting && mate.process.is_some())
+    pub fn is_mid_turn(&self) -> bool {
+        let is_open = self.phase == Phase::Turn || !self.dialogs.is_empty();
+        self.state() == Some(State::Working) || (is_open && self.state() != Some(State::Idle))
     }
 
     pub fn holds(&self) -> impl Iterator<Item = &Hold> {
         self.dialogs.iter().filter_map(|dialog| dialog.hold.as_ref()).chain(&self.stop_hold)
     }
 
-    pub fn holds_mut(&mut self) -> impl Iterator<Item = &mut Option<Hold>> {
-        self.dialogs.iter_mut().map(|dialog| &mut dialog.hold).chain([&mut self.stop_hold])
+    /// The processes, beside the agent, whose exit changes the session.
+    pub fn helpers(&self) -> impl Iterator<Item = Process> {
+        let tasks = self.tasks.iter().filter_map(|task| task.process);
+        let teammates = self.teammates.iter().filter_map(|teammate| teammate.process);
+        tasks.chain(teammates).chain(self.holds().map(|hold| hold.hook))
+    }
+
+    pub(super) fn has_teammate_in_pane(&self) -> bool {
+        self.teammates.iter().any(|teammate| teammate.process.is_some())
+    }
+
+    pub(super) fn has_job(&self) -> bool {
+        self.tasks.iter().any(Task::is_job) || self.team_works()
+    }
+
+    /// `Stop` lists teammates without their names, so they are counted.
+    pub(super) fn team_works(&self) -> bool {
+        let listed = self.tasks.iter().filter(|task| task.kind == TaskKind::Teammate).count();
+        listed > self.teammates.iter().filter(|teammate| teammate.resting).count()
+            || self.teammates.iter().any(|teammate| !teammate.resting && teammate.process.is_some())
     }
 }

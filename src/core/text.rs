@@ -36,6 +36,11 @@ pub fn lines(text: &str) -> String {
     text.chars().filter(|&c| c == '\n' || c == '\t' || !is_hidden(c)).collect()
 }
 
+/// Of the line in which the byte at `position` is, from 1.
+pub fn line_number(text: &[u8], position: usize) -> usize {
+    text[..position].split(|&byte| byte == b'\n').count()
+}
+
 pub fn first_words(line: &str) -> String {
     clip(&line.split(' ').take(8).collect::<Vec<_>>().join(" "), 48)
 }

@@ -2,14 +2,13 @@
 
 use std::time::Duration;
 
-use super::rule::FLIP;
-use super::text;
-use super::{Dialog, DialogKind, Event, Report, State, Task, Time};
-use super::{Mate, Outcome, Phase, Session, Turn};
+use super::session::Teammate;
+use super::{DEBOUNCE, Dialog, DialogKind, Event, Identity, Observation, Outcome, Phase};
+use super::{Session, State, Task, Time, Turn, text};
 
 /// A lead takes up to a second to wake for a teammate's report.
 const LEAD_WAKES: Duration = Duration::from_secs(2);
-/// With the plugin beside `install`, every event comes twice within this time.
+/// When both the plugin and `install` have added hooks, each event comes twice within this time.
 const ECHO: Duration = Duration::from_secs(1);
 const MOST_QUEUED: usize = 32;
 /// Far more than a title shows, so that a credential at the title's end is kept whole for masking.
@@ -23,22 +22,21 @@ fn enqueue<T>(queue: &mut Vec<T>, item: T) {
 }
 
 impl Session {
-    pub fn hear(&mut self, report: Report, now: Time) {
-        self.id = report.session_id.or(self.id.take());
-        self.cwd = report.cwd.or(self.cwd.take());
-        self.transcript = report.transcript.or(self.transcript.take());
+    /// Applies a hook's report. `identity` is the session's own, as that hook has found it to be.
+    pub fn hear(&mut self, identity: Identity, event: Event, now: Time) {
+        self.identity = identity;
         if self.heard.replace(now).is_none() && self.witness.is_none() {
             self.began = now;
         }
-        if report.event.opens_session() {
+        if event.opens_session() {
             self.ended = None;
         }
-        self.apply(report.event, now);
+        self.apply(event, now);
     }
 
     pub fn apply(&mut self, event: Event, now: Time) {
         if !matches!(event, Event::Aside(_) | Event::Waited) {
-            (self.shown.before, self.shown.backed) = (None, true);
+            (self.shown.before, self.shown.hook_confirmed) = (None, true);
         }
         match event {
             Event::Started => {
@@ -46,7 +44,7 @@ impl Session {
                 (self.turn, self.began) = (Turn::default(), now);
                 (self.name, self.first_request) = (None, None);
                 self.tasks.retain(Task::has_shell);
-                self.mates.clear();
+                self.teammates.clear();
             }
             Event::Prompted(prompt) => {
                 let prompt = text::line(&prompt);
@@ -88,8 +86,8 @@ impl Session {
             Event::CompactionBegan => self.compacting = true,
             Event::CompactionEnded => self.compacting = false,
             Event::Teammate { name, resting, process } => {
-                self.mates.retain(|mate| mate.name != name);
-                enqueue(&mut self.mates, Mate { name, resting, process });
+                self.teammates.retain(|teammate| teammate.name != name);
+                enqueue(&mut self.teammates, Teammate { name, resting, process });
                 if resting {
                     // The lead reads the report in a turn that has no prompt.
                     self.phase = Phase::Turn;
@@ -97,8 +95,9 @@ impl Session {
                 }
             }
             Event::Messaged(to) => {
-                let woken = self.mates.iter_mut().filter(|mate| to == "*" || mate.name == to);
-                woken.for_each(|mate| mate.resting = false);
+                let woken =
+                    self.teammates.iter_mut().filter(|teammate| to == "*" || teammate.name == to);
+                woken.for_each(|teammate| teammate.resting = false);
             }
             Event::Aside(aside) => {
                 if !self.asides.contains(&aside) {
@@ -114,13 +113,13 @@ impl Session {
         self.phase = Phase::Turn;
         self.compacting = false;
         self.turn = Turn { prompted: now, ..Turn::default() };
-        self.expects_turn = Some(now + FLIP);
+        self.expects_turn = Some(now + DEBOUNCE);
     }
 
     fn use_tool(&mut self, by: Option<String>) {
         self.dialogs.retain(|dialog| dialog.by != by && dialog.kind != DialogKind::Notice);
         self.phase = Phase::Turn;
-        (self.turn.used_tools, self.turn.sent_back) = (Some(true), 0);
+        (self.turn.used_tools, self.turn.continued) = (Some(true), 0);
     }
 
     fn open(&mut self, dialog: Dialog) {
@@ -131,15 +130,32 @@ impl Session {
         }
     }
 
-    /// Closes a dialog that was answered from the phone.
-    pub fn answer_dialog(&mut self, index: usize, now: Time) {
-        self.dialogs.remove(index);
-        if self.dialogs.is_empty() {
-            self.phase = Phase::Turn;
-        }
-        // The next one that a hook waits for has not had its buttons yet.
-        if let Some(next) = self.dialogs.iter_mut().rfind(|dialog| dialog.hold.is_some()) {
-            next.at = now;
+    pub fn observe(&mut self, observation: Observation, now: Time) {
+        match observation {
+            Observation::Registered { id, name, job, spare } => {
+                (self.identity.id, self.identity.job) = (Some(id), job);
+                (self.name, self.spare) = (name, spare);
+            }
+            Observation::Unreadable(until) => self.read_again = Some(until),
+            Observation::Parked(parked) => self.parked = parked,
+            Observation::TaskRuns(index, process) => self.tasks[index].process = Some(process),
+            Observation::Exited(process) => {
+                self.tasks.retain(|task| task.process != Some(process));
+                self.teammates.retain(|teammate| teammate.process != Some(process));
+                let holds = self.dialogs.iter_mut().map(|dialog| &mut dialog.hold);
+                for hold in holds.chain([&mut self.stop_hold]) {
+                    hold.take_if(|hold| hold.hook == process);
+                }
+            }
+            Observation::Interrupted => {
+                // After a `Stop`, the turn may yet end with another, so `idle` is not shown at once.
+                let phase = if self.phase == Phase::Stopped { Phase::Turn } else { Phase::Idle };
+                self.apply(Event::Interrupted, now);
+                self.phase = phase;
+            }
+            Observation::Continued { count, is_limit } => {
+                (self.turn.continued, self.turn.is_final) = (count, is_limit)
+            }
         }
     }
 
@@ -159,7 +175,7 @@ impl Session {
         self.end_turn(outcome, reply.or(said).unwrap_or_default(), now);
         self.dialogs = dialogs;
         if self.team_works() {
-            self.expects_turn = Some(now + FLIP);
+            self.expects_turn = Some(now + DEBOUNCE);
         }
     }
 
@@ -196,7 +212,7 @@ impl Session {
     }
 
     /// Takes over what the hooks of a parked session's worker have said.
-    pub fn follow(&mut self, worker: Session) {
+    pub fn copy_from_worker(&mut self, worker: Session) {
         self.seen &= self.turn.stopped == worker.turn.stopped;
         // A worker starts at rest, and takes the turn up a moment later with no prompt.
         if worker.phase != Phase::Idle {
@@ -205,5 +221,16 @@ impl Session {
         (self.turn, self.compacting) = (worker.turn, worker.compacting);
         (self.dialogs, self.tasks, self.schedules) =
             (worker.dialogs, worker.tasks, worker.schedules);
+    }
+}
+
+#[cfg(test)]
+impl Session {
+    /// A session with no process, after these events at time 10.
+    pub(super) fn after(events: impl IntoIterator<Item = Event>) -> Session {
+        let mut session = Session::default();
+        events.into_iter().for_each(|event| session.hear(Identity::default(), event, Time(10)));
+        session.settle(super::Life::Running, None, Time(10));
+        session
     }
 }

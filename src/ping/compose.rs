@@ -4,30 +4,24 @@ use super::channel::{Button, Ping};
 use super::news::{News, Subject};
 use crate::core::{Dialog, Session, State, text};
 
-/// The name of a session with nothing in it that the user or the agent wrote.
-pub fn project(session: &Session) -> &str {
-    if session.project.is_empty() { session.agent.name() } else { &session.project }
-}
-
 fn title(session: &Session) -> String {
-    let mut names = vec![session.title(), session.project.clone()];
+    let mut names = vec![session.title(), session.identity().project.clone()];
     names.dedup();
     names.retain(|name| !name.is_empty());
-    if names.is_empty() { project(session).into() } else { names.join(" · ") }
+    if names.is_empty() { session.project().into() } else { names.join(" · ") }
 }
 
 pub fn ping(news: &News, away: bool) -> Ping {
     let new = |title: &str, lead, text: &str| Ping::new(&news.tag, news.kind, title, lead, text);
     let mut ping = match &news.subject {
-        Subject::Waiting(session, summary) => {
-            let used_tools = session.turn.used_tools.unwrap_or(true);
-            let (lead, words) = session.ping_body(news.kind, || used_tools);
+        Subject::Waiting { session, used_tools, summary } => {
+            let (lead, words) = session.ping_body(news.kind, *used_tools);
             let ping = new(&title(session), lead, summary.as_ref().unwrap_or(&words));
             if away { answerable(ping, session) } else { ping }
         }
         Subject::Aside(session, aside) => {
-            let (_, lead, words) = aside.clone().ping();
-            new(&title(session), lead, &words)
+            let (_, lead, words) = aside.ping();
+            new(&title(session), lead, words)
         }
         Subject::Digest(projects, state) => {
             let lead = if news.kind.is_urgent() { "Needs input" } else { "Done" };
@@ -38,7 +32,7 @@ pub fn ping(news: &News, away: bool) -> Ping {
     };
     let session = news.session();
     ping.state = ping.state.or(session.and_then(Session::state)).or(Some(State::Done));
-    ping.session_id = session.and_then(|session| session.id.clone());
+    ping.session_id = session.and_then(|session| session.identity().id.clone());
     Ping { screens: news.screens.clone(), away, ..ping }
 }
 
@@ -46,9 +40,9 @@ pub fn ping(news: &News, away: bool) -> Ping {
 fn answerable(ping: Ping, session: &Session) -> Ping {
     // With several dialogs, the newest that can be answered. The next follows once it is.
     let dialog =
-        session.dialogs.iter().rfind(|dialog| dialog.hold.is_some()).or(session.dialogs.last());
+        session.dialogs().iter().rfind(|dialog| dialog.hold.is_some()).or(session.dialogs().last());
     let message =
-        dialog.map_or(Some(text::lines(&session.turn.message)), |dialog| dialog.request.clone());
+        dialog.map_or(Some(text::lines(&session.turn().message)), |dialog| dialog.request.clone());
     let buttons = dialog.map(buttons).unwrap_or_default();
     Ping { message: message.filter(|message| !message.is_empty()), buttons, ..ping }
 }

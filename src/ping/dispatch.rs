@@ -5,38 +5,37 @@ use std::sync::Arc;
 use std::thread::JoinHandle;
 use std::time::Duration;
 
-use super::burst::{Burst, MOST_BANNERS};
-use super::channel::{Route, Screens};
 use super::news::{Audience, News, Subject};
 use super::outbox::{self, Outbox};
-use super::settings::Settings;
-use crate::agent::{Account, adapter};
-use crate::board::Board;
-use crate::config;
-use crate::core::moment::{Kind, Manners, Step};
-use crate::core::{Session, Time, secrets};
-use crate::modes::Modes;
-use crate::store::Key;
-use crate::sys::{self, files, log, process};
-use crate::track::Place;
+use super::settings::{Pings, Settings};
+use crate::agent::{self, Account};
+use crate::core::burst::{Burst, MOST_BANNERS};
+use crate::core::schedule::{Kind, PingContext, Step};
+use crate::core::{Session, State, Time, secrets};
+use crate::sessions::store::Key;
+use crate::sessions::{Board, Modes};
+use crate::sys::{self, files, log, notes, process};
+use crate::tmux::{Place, Screens};
 
 /// The outbox's folder for news that has not reached the channels' queues yet.
 const HELD: &str = "held";
 /// How many updates of the status may come in a row, ahead of the channel's interval.
 const STATUS_BURST: u32 = 10;
 
+#[derive(Default)]
 pub struct Dispatcher {
-    settings: Arc<Settings>,
-    routes: Vec<Route>,
+    pub settings: Arc<Settings>,
     pub outbox: Outbox,
     /// It waits until the record that says that it was sent is saved.
     ready: Vec<News>,
     /// Urgent pings have their own, so that a dialog is never lost among finished turns.
     bursts: [Burst; 2],
+    /// By tag, the news that waits for a digest.
+    folded: BTreeMap<String, News>,
     /// By tag, the news whose summary is being written.
     summarising: BTreeMap<String, (News, JoinHandle<Option<String>>)>,
     /// By tag, the account of each session's latest turn.
-    accounts: BTreeMap<String, Account>,
+    pub accounts: BTreeMap<String, Account>,
     /// The tags that have a file in [`HELD`].
     held: BTreeSet<String>,
     status: Option<String>,
@@ -46,43 +45,18 @@ pub struct Dispatcher {
 impl Dispatcher {
     /// Takes over what an earlier watcher had not sent.
     pub fn start() -> Dispatcher {
-        let (settings, folder) = (Settings::current(), outbox::folder(HELD));
+        let (folder, settings) = (outbox::folder(HELD), Settings::current());
         let held: BTreeSet<_> = files::names(&folder).into_iter().collect();
-        Dispatcher {
-            routes: settings.routes(),
-            settings,
-            outbox: Outbox::open(),
-            ready: held.iter().filter_map(|tag| files::load(&folder.join(tag))).collect(),
-            bursts: Default::default(),
-            summarising: BTreeMap::new(),
-            accounts: BTreeMap::new(),
-            held,
-            status: None,
-            status_due: None,
-        }
+        let ready = held.iter().filter_map(|tag| files::load(&folder.join(tag))).collect();
+        Dispatcher { settings, outbox: Outbox::open(), ready, held, ..Dispatcher::default() }
     }
 
-    pub fn config(&self) -> &config::Pings {
-        &self.settings.pings
-    }
-
-    pub fn routes(&self) -> &[Route] {
-        &self.routes
-    }
-
-    pub fn configure(&mut self) {
-        let current = Settings::current();
-        if !Arc::ptr_eq(&current, &self.settings) {
-            (self.routes, self.settings) = (current.routes(), current);
-        }
+    pub fn config(&self) -> &Pings {
+        &self.settings.config.pings
     }
 
     pub fn has_work(&self) -> bool {
         !self.held.is_empty() || self.status_due.is_some() || self.outbox.is_sending()
-    }
-
-    pub fn note_account(&mut self, key: &Key, account: Account) {
-        self.accounts.insert(key.tag(), account);
     }
 
     /// Returns when to ask again.
@@ -94,23 +68,23 @@ impl Dispatcher {
         modes: Modes,
         now: Time,
     ) -> Option<Time> {
-        let config::Pings { remind_after, remind_job_after, cwd, subagents, .. } = *self.config();
+        let Pings { remind_after, remind_job_after, cwd, subagents, .. } = *self.config();
         let about = |tag, kind, subject| {
             let news = News::new(tag, kind, subject);
             News { key: Some(key.clone()), away_since: modes.away_since, ..news }
         };
-        for aside in std::mem::take(&mut session.asides) {
-            let (kind, ..) = aside.clone().ping();
+        for aside in session.take_asides() {
+            let (kind, ..) = aside.ping();
             if !looking && if kind == Kind::Cwd { cwd } else { subagents } {
                 // Its own tag, or it would replace a dialog's ping.
                 let subject = Subject::Aside(Box::new(session.clone()), aside);
                 self.ready.push(about(sys::digest(&key.tag()), kind, subject));
             }
         }
-        let manners =
-            Manners { remind_after, remind_job_after, looking, away_since: modes.away_since };
+        let context =
+            PingContext { remind_after, remind_job_after, looking, away_since: modes.away_since };
         loop {
-            let (kind, audience) = match session.next_ping(manners, now) {
+            let (kind, audience) = match session.next_ping(context, now) {
                 Step::Send(kind) => (kind, Audience::Everyone),
                 Step::Recap(kind) => (kind, Audience::Away),
                 Step::Withdraw => {
@@ -120,12 +94,16 @@ impl Dispatcher {
                 Step::WaitUntil(due) => return Some(due),
                 Step::Nothing => return None,
             };
-            if !self.routes.is_empty() && !modes.is_muted(now) {
-                let mut copy = Box::new(session.clone());
-                let ask =
-                    || adapter(session.agent).used_tools(session).filter(|_| kind == Kind::Done);
-                copy.turn.used_tools = copy.turn.used_tools.or_else(ask);
-                self.add(News { audience, ..about(key.tag(), kind, Subject::Waiting(copy, None)) });
+            if !self.settings.routes.is_empty() && !modes.is_muted(now) {
+                let ask = || agent::of(session.identity()).used_tools(session);
+                let used_tools =
+                    kind != Kind::Done || session.turn().used_tools.or_else(ask) != Some(false);
+                let subject = Subject::Waiting {
+                    session: Box::new(session.clone()),
+                    used_tools,
+                    summary: None,
+                };
+                self.add(News { audience, ..about(key.tag(), kind, subject) });
             }
         }
     }
@@ -141,10 +119,10 @@ impl Dispatcher {
         let Some((account, session)) = account.zip(news.session()) else {
             return self.ready.push(news);
         };
-        let (agent, reply) = (session.agent, session.turn.message.clone());
+        let (agent, reply) = (agent::of(session.identity()), session.turn().message.clone());
         let model = self.config().summary_model.clone();
         // The model could repeat a credential in words that no pattern knows.
-        let summarise = move || adapter(agent).summarise(&account, &secrets::mask(&reply), &model);
+        let summarise = move || agent.summarise(&account, &secrets::mask(&reply), &model);
         let thread = std::thread::spawn(move || log::failure(summarise()));
         self.summarising.insert(news.tag.clone(), (news, thread));
     }
@@ -157,10 +135,11 @@ impl Dispatcher {
 
     pub fn withdraw(&mut self, tag: &str) {
         self.summarising.remove(tag);
+        self.folded.remove(tag);
         self.ready.retain(|news| news.tag != tag);
         let digests = self.bursts.iter_mut().flat_map(|burst| burst.withdraw(tag));
         for tag in digests.chain([tag.into()]) {
-            self.outbox.withdraw(&tag, &self.routes);
+            self.outbox.withdraw(&tag, &self.settings.routes);
         }
     }
 
@@ -174,27 +153,44 @@ impl Dispatcher {
         for (_, (mut news, thread)) in
             self.summarising.extract_if(.., |_, (_, thread)| thread.is_finished())
         {
-            if let Subject::Waiting(_, summary) = &mut news.subject {
+            if let Subject::Waiting { summary, .. } = &mut news.subject {
                 *summary = thread.join().ok().flatten();
             }
             self.ready.push(news);
         }
-        let admit = |news: News| self.bursts[usize::from(news.kind.is_urgent())].admit(news, now);
-        let mut out: Vec<_> = self.ready.drain(..).filter_map(admit).collect();
-        out.extend(self.bursts.iter_mut().filter_map(|burst| burst.digest(now)));
-        let waiting = || self.bursts.iter().flat_map(|burst| &burst.waiting);
-        // What some channels have had, the next watcher must not give them again.
-        let halves: Vec<_> =
-            waiting().filter(|news| out.iter().any(|sent| sent.tag == news.tag)).cloned().collect();
-        let is_sent = |tag: &String| {
-            !self.summarising.contains_key(tag) && !waiting().any(|news| news.tag == *tag)
-        };
+        let mut out = Vec::new();
+        for news in std::mem::take(&mut self.ready) {
+            self.folded.remove(&news.tag);
+            let burst = &mut self.bursts[usize::from(news.kind.is_urgent())];
+            if burst.admit(&news.tag, news.audience == Audience::Away, now) {
+                out.push(news);
+            } else if news.away_since.is_some() && news.audience == Audience::Everyone {
+                // An answer needs a message of its own to reply to, so only the others get the digest.
+                let rest = News { audience: Audience::Unanswerable, ..news.clone() };
+                self.hold(&rest);
+                self.folded.insert(news.tag.clone(), rest);
+                out.push(News { audience: Audience::Answerable, ..news });
+            } else {
+                self.folded.insert(news.tag.clone(), news);
+            }
+        }
+        for burst in self.bursts.iter_mut().filter(|burst| burst.due.is_some()) {
+            let tag = &sys::token()[..16];
+            let folded =
+                burst.digest(tag, now).into_iter().filter_map(|tag| self.folded.remove(&tag));
+            out.extend(digest(tag, folded.collect()));
+        }
+        let is_sent =
+            |tag: &String| !self.summarising.contains_key(tag) && !self.folded.contains_key(tag);
         for tag in self.held.extract_if(.., is_sent) {
             let _ = std::fs::remove_file(outbox::folder(HELD).join(tag));
         }
-        halves.iter().for_each(|news| self.hold(news));
         for news in out.into_iter().filter(|_| !modes.is_muted(now)) {
-            self.outbox.send(&News { screens: screens(&news, board), ..news }, &self.routes, modes);
+            self.outbox.send(
+                &News { screens: screens(&news, board), ..news },
+                &self.settings.routes,
+                modes,
+            );
         }
         if self.status_due.is_some_and(|due| due <= now) {
             self.send_status(now);
@@ -204,9 +200,7 @@ impl Dispatcher {
     /// Drops the accounts of the sessions that have ended.
     pub fn forget_ended(&mut self, board: &Board) {
         if !self.accounts.is_empty() {
-            let tags = board.sessions().map(|(name, session)| {
-                Key { record: name.clone(), process: session.process }.tag()
-            });
+            let tags = board.sessions().map(|(name, session)| Key::new(name, session).tag());
             let tags: BTreeSet<_> = tags.collect();
             self.accounts.retain(|tag, _| tags.contains(tag));
         }
@@ -214,7 +208,7 @@ impl Dispatcher {
 
     /// The paired channel that keeps one message about every session, and how often it may change.
     fn status_channel(&self) -> Option<(&'static str, Duration)> {
-        let mut paired = self.routes.iter().filter(|route| route.policy.answerable);
+        let mut paired = self.settings.routes.iter().filter(|route| route.answerable);
         paired.find_map(|route| Some((route.name, route.channel.status_interval()?)))
     }
 
@@ -232,13 +226,22 @@ impl Dispatcher {
         self.status_due = None;
         let Some((channel, interval)) = self.status_channel() else { return };
         if self.status.is_some() {
-            let due = files::update("status-pace", |spent: &mut Time| pace(spent, interval, now));
+            let due = notes::update("status-pace", |spent: &mut Time| pace(spent, interval, now));
             self.status_due = due.unwrap_or(None);
         }
         if self.status_due.is_none() {
             self.outbox.show_status(channel, self.status.clone());
         }
     }
+}
+
+/// One ping for several. A click goes to the most urgent of them.
+fn digest(tag: &str, folded: Vec<News>) -> Option<News> {
+    let first = folded.iter().min_by_key(|news| news.kind)?.clone();
+    let projects = folded.iter().filter_map(|news| Some(news.session()?.project().into()));
+    let subject =
+        Subject::Digest(projects.collect(), first.session()?.state().unwrap_or(State::Done));
+    Some(if folded.len() == 1 { first } else { News { tag: tag.into(), subject, ..first } })
 }
 
 fn screens(news: &News, board: &Board) -> Screens {

@@ -5,18 +5,19 @@ use anyhow::Result;
 use super::channel::{Content, Inbox, Incoming, Ping, Reach, Route};
 use super::news::{News, Subject};
 use super::{compose, shown};
+use crate::core::Session;
 use crate::core::secrets::mask;
-use crate::modes::Modes;
+use crate::sessions::Modes;
 
-pub fn send(route: &mut Route, news: &News, modes: Modes) -> Result<()> {
-    let ping = ping_for(route.policy.reach, news, news.is_away(modes));
+pub fn send(route: &Route, news: &News, modes: Modes) -> Result<()> {
+    let ping = ping_for(route.reach, news, news.is_away(modes));
     match route.channel.inbox() {
         Some(inbox) => shown::post(route.name, news, || inbox.post(&ping)),
         None => route.channel.send(&ping),
     }
 }
 
-pub fn show_status(route: &mut Route, status: Option<&str>) -> Result<()> {
+pub fn show_status(route: &Route, status: Option<&str>) -> Result<()> {
     route.channel.show_status(status.map(mask).as_deref())
 }
 
@@ -37,13 +38,15 @@ fn ping_for(reach: Reach, news: &News, away: bool) -> Ping {
     match reach {
         Reach::ThisMachine => whole,
         Reach::OutsideWithoutDetail => {
-            let title = mask(news.session().map_or(&whole.title, compose::project));
+            let title = mask(news.session().map_or(&whole.title, Session::project));
             Ping { title, text: String::new(), message: None, buttons: Vec::new(), ..whole }
         }
         Reach::Outside => {
             // Masked before any title or sentence is cut from it, and again once its markup is gone.
             let mut masked = news.clone();
-            if let Subject::Waiting(session, _) | Subject::Aside(session, _) = &mut masked.subject {
+            if let Subject::Waiting { session, .. } | Subject::Aside(session, _) =
+                &mut masked.subject
+            {
                 **session = session.masked();
             }
             let mut ping = compose::ping(&masked, away);

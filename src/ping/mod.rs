@@ -1,10 +1,10 @@
 //! Pings: what they say, when they are sent, and the channels that carry them.
 
-mod burst;
 pub mod channel;
 mod compose;
 mod dispatch;
 pub mod door;
+pub mod install;
 mod news;
 pub mod outbox;
 pub mod settings;

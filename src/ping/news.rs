@@ -4,12 +4,12 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::channel::{Policy, Reach, Screens};
-use crate::config::When;
-use crate::core::moment::Kind;
+use super::channel::{Reach, Route, When};
+use crate::core::schedule::Kind;
 use crate::core::{Aside, Session, State, Time};
-use crate::modes::Modes;
-use crate::store::{Address, Key};
+use crate::sessions::Modes;
+use crate::sessions::store::{Address, Key};
+use crate::tmux::Screens;
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct News {
@@ -27,8 +27,12 @@ pub struct News {
 
 #[derive(Clone, Serialize, Deserialize)]
 pub enum Subject {
-    /// What a session waits with, and a model's summary of its reply.
-    Waiting(Box<Session>, Option<String>),
+    /// A session's dialog or finished turn. `summary` is a model's line about the reply.
+    Waiting {
+        session: Box<Session>,
+        used_tools: bool,
+        summary: Option<String>,
+    },
     Aside(Box<Session>, Aside),
     /// The projects of several sessions that pinged at once, and the most urgent of their states.
     Digest(Vec<String>, State),
@@ -53,14 +57,14 @@ impl News {
 
     pub fn session(&self) -> Option<&Session> {
         match &self.subject {
-            Subject::Waiting(session, _) | Subject::Aside(session, _) => Some(session),
+            Subject::Waiting { session, .. } | Subject::Aside(session, _) => Some(session),
             Subject::Digest(..) | Subject::Test => None,
         }
     }
 
     /// Whom a reply to it is for.
     pub fn address(&self) -> Option<Address> {
-        Some(Address { key: self.key.clone()?, session_id: self.session()?.id.clone() })
+        Some(Address { key: self.key.clone()?, session_id: self.session()?.identity().id.clone() })
     }
 
     /// Whether it happened in the away period that is on now.
@@ -68,9 +72,9 @@ impl News {
         modes.is_away() && self.away_since == modes.away_since
     }
 
-    pub fn is_for(&self, policy: Policy, modes: Modes) -> bool {
+    pub fn is_for(&self, route: &Route, modes: Modes) -> bool {
         let away = self.is_away(modes);
-        let wanted = match policy.when {
+        let wanted = match route.when {
             When::Always => true,
             When::Reminders => self.kind == Kind::Reminder,
             When::Away => away,
@@ -78,9 +82,9 @@ impl News {
         wanted
             && match self.audience {
                 Audience::Everyone => true,
-                Audience::Away => away && (policy.answerable || policy.reach != Reach::ThisMachine),
-                Audience::Answerable => policy.answerable,
-                Audience::Unanswerable => !policy.answerable,
+                Audience::Away => away && (route.answerable || route.reach != Reach::ThisMachine),
+                Audience::Answerable => route.answerable,
+                Audience::Unanswerable => !route.answerable,
             }
     }
 }

@@ -14,8 +14,8 @@ use super::door;
 use super::news::{News, Subject};
 use super::settings::Settings;
 use crate::core::{Time, text};
-use crate::modes::Modes;
-use crate::sys::{self, files, log, state_folder};
+use crate::sessions::Modes;
+use crate::sys::{self, files, log, notes, state_folder};
 
 const MOST_WAITING: usize = 256;
 /// For how long a ping is tried again.
@@ -26,11 +26,11 @@ const RETRIED_WHILE_AWAY: Duration = Duration::from_secs(3600);
 pub type Failures = BTreeMap<String, (Time, String)>;
 
 pub fn failures() -> Failures {
-    files::current("failures")
+    notes::current("failures")
 }
 
 pub fn note_result<T>(channel: &str, result: &Result<T>) {
-    log::failure(files::update("failures", |failures: &mut Failures| match result {
+    log::failure(notes::update("failures", |failures: &mut Failures| match result {
         Ok(_) => _ = failures.remove(channel),
         Err(error) => {
             _ = failures.insert(channel.into(), (sys::now(), text::line(&format!("{error:#}"))))
@@ -43,20 +43,20 @@ pub fn folder(name: &str) -> PathBuf {
 }
 
 /// A ping and its file, which goes when this is dropped, unless the process ends first.
-struct Letter {
+struct QueuedPing {
     news: News,
     queued: Time,
     file: PathBuf,
 }
 
-impl Drop for Letter {
+impl Drop for QueuedPing {
     fn drop(&mut self) {
         let _ = std::fs::remove_file(&self.file);
     }
 }
 
 enum Job {
-    Send(Box<Letter>),
+    Send(Box<QueuedPing>),
     Withdraw(String, Time),
     Status(Option<String>),
 }
@@ -66,7 +66,7 @@ impl Job {
     fn is_overtaken_by(&self, newer: &Job) -> bool {
         match (self, newer) {
             (Job::Send(old), Job::Send(new)) => {
-                old.news.tag == new.news.tag && matches!(old.news.subject, Subject::Waiting(..))
+                old.news.tag == new.news.tag && matches!(old.news.subject, Subject::Waiting { .. })
             }
             (Job::Send(old), Job::Withdraw(tag, _)) => old.news.tag == *tag,
             (Job::Withdraw(old, _), Job::Withdraw(tag, _)) => old == tag,
@@ -98,6 +98,7 @@ impl Queue {
 }
 
 /// It starts paused, so that the pings that an earlier watcher left can first be withdrawn.
+#[derive(Default)]
 pub struct Outbox {
     queues: BTreeMap<&'static str, Arc<Queue>>,
     paused: bool,
@@ -106,13 +107,13 @@ pub struct Outbox {
 impl Outbox {
     pub fn open() -> Outbox {
         let mut outbox = Outbox { queues: BTreeMap::new(), paused: true };
-        for route in Settings::current().routes() {
+        for route in &Settings::current().routes {
             let folder = folder(route.name);
             let mut names = files::names(&folder);
             names.sort();
             for file in names.into_iter().map(|name| folder.join(name)) {
                 if let Some((news, queued)) = files::load(&file) {
-                    outbox.push(route.name, Job::Send(Box::new(Letter { news, queued, file })));
+                    outbox.push(route.name, Job::Send(Box::new(QueuedPing { news, queued, file })));
                 }
             }
         }
@@ -135,11 +136,14 @@ impl Outbox {
     }
 
     pub fn send(&mut self, news: &News, routes: &[Route], modes: Modes) {
-        for route in routes.iter().filter(|route| news.is_for(route.policy, modes)) {
+        for route in routes.iter().filter(|route| news.is_for(route, modes)) {
             let queued = sys::now();
             let file = folder(route.name).join(format!("{}-{}", queued.0, &sys::token()[..8]));
             log::failure(files::save(&file, &(news, queued)));
-            self.push(route.name, Job::Send(Box::new(Letter { news: news.clone(), queued, file })));
+            self.push(
+                route.name,
+                Job::Send(Box::new(QueuedPing { news: news.clone(), queued, file })),
+            );
         }
     }
 
@@ -173,8 +177,7 @@ impl Outbox {
 }
 
 fn work(channel: &str, queue: &Queue) {
-    let (mut settings, mut tries) = (Settings::current(), 0);
-    let mut route = settings.route(channel);
+    let mut tries = 0;
     loop {
         let idle = |waiting: &mut Waiting| waiting.paused || waiting.jobs.is_empty();
         let Ok(mut waiting) = queue.changed.wait_while(queue.lock(), idle) else { return };
@@ -182,18 +185,15 @@ fn work(channel: &str, queue: &Queue) {
         waiting.busy = true;
         drop(waiting);
 
-        let current = Settings::current();
-        if !Arc::ptr_eq(&settings, &current) {
-            (route, settings) = (current.route(channel), current);
-        }
         let modes = Modes::load();
-        let result = route.as_mut().map_or(Ok(()), |route| attempt(route, &job, modes));
+        let result =
+            Settings::current().route(channel).map_or(Ok(()), |route| attempt(route, &job, modes));
         let pause = result.err().and_then(|error| http::retry_pause(&error, tries));
         tries = if pause.is_some() { tries + 1 } else { 0 };
 
         let expires = match &job {
-            Job::Send(letter) if letter.news.is_away(modes) => letter.queued + RETRIED_WHILE_AWAY,
-            Job::Send(letter) => letter.queued + RETRIED,
+            Job::Send(ping) if ping.news.is_away(modes) => ping.queued + RETRIED_WHILE_AWAY,
+            Job::Send(ping) => ping.queued + RETRIED,
             Job::Withdraw(_, queued) => *queued + RETRIED,
             Job::Status(_) => Time(0),
         };
@@ -211,21 +211,21 @@ fn work(channel: &str, queue: &Queue) {
     }
 }
 
-fn attempt(route: &mut Route, job: &Job, modes: Modes) -> Result<()> {
+fn attempt(route: &Route, job: &Job, modes: Modes) -> Result<()> {
     match job {
         Job::Withdraw(tag, _) => route.channel.withdraw(tag),
         Job::Status(status) => {
             door::show_status(route, status.as_deref().filter(|_| modes.is_away()))
         }
-        Job::Send(letter) => {
-            if modes.is_muted(sys::now()) || !letter.news.is_for(route.policy, modes) {
+        Job::Send(ping) => {
+            if modes.is_muted(sys::now()) || !ping.news.is_for(route, modes) {
                 return Ok(());
             }
             // Only a service can be out of reach. Here, a ping that was begun counts as shown.
-            if route.policy.reach == Reach::ThisMachine {
-                let _ = std::fs::remove_file(&letter.file);
+            if route.reach == Reach::ThisMachine {
+                let _ = std::fs::remove_file(&ping.file);
             }
-            let result = door::send(route, &letter.news, modes);
+            let result = door::send(route, &ping.news, modes);
             note_result(route.name, &result);
             result
         }

@@ -1,47 +1,126 @@
-//! The configuration and the pairings as they are now, for every thread of the watcher.
+//! `config.toml`, which the user writes, and the pairings, which `pair` does.
 
 use std::os::unix::fs::MetadataExt;
+use std::path::PathBuf;
 use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Duration;
 
-use super::channel::{self, Route};
-use crate::config::{self, Config, Pairings};
-use crate::sys::log;
+use anyhow::{Result, anyhow};
+use serde::Deserialize;
 
-/// Changes whenever a file does.
-type Stamp = Option<(u64, u64, i64, i64)>;
+use super::channel::{self, Files, Route, pairings_path};
+use crate::sys::toml_file::TomlFile;
+use crate::sys::{dirs, log};
 
+/// All of `config.toml` but the channels' own keys.
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Config {
+    /// More commands that run for ever.
+    pub services: Vec<String>,
+    pub pings: Pings,
+}
+
+#[derive(Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Pings {
+    #[serde(with = "humantime_serde")]
+    pub remind_after: Duration,
+    #[serde(with = "humantime_serde")]
+    pub remind_job_after: Duration,
+    #[serde(with = "humantime_serde")]
+    pub idle_after: Duration,
+    pub subagents: bool,
+    pub cwd: bool,
+    pub summary: bool,
+    pub summary_model: String,
+}
+
+impl Default for Pings {
+    fn default() -> Pings {
+        Pings {
+            remind_after: Duration::from_mins(5),
+            remind_job_after: Duration::from_mins(30),
+            idle_after: Duration::from_mins(1),
+            subagents: false,
+            cwd: false,
+            summary: false,
+            summary_model: "haiku".into(),
+        }
+    }
+}
+
+pub fn config_path() -> PathBuf {
+    dirs::config().join("config.toml")
+}
+
+#[derive(Default)]
 pub struct Settings {
-    pub pings: config::Pings,
-    pairings: Pairings,
-    stamps: [Stamp; 2],
+    pub config: Config,
+    pub routes: Vec<Route>,
+    pub files: Files,
 }
 
 impl Settings {
-    /// Reads the files again if they have changed. A mistake leaves the last good settings in force.
+    /// Fails on a mistake in either file.
+    pub fn load() -> Result<Settings> {
+        Settings::without_pairings()?.with_pairings()
+    }
+
+    pub fn without_pairings() -> Result<Settings> {
+        Settings::new(Files { config: Some(TomlFile::load(config_path())?), ..Files::default() })
+    }
+
+    fn with_pairings(&self) -> Result<Settings> {
+        Settings::new(Files { pairings: TomlFile::load(pairings_path())?, ..self.files.clone() })
+    }
+
+    fn new(files: Files) -> Result<Settings> {
+        let keys: Vec<_> = channel::ALL.iter().flat_map(|channel| channel.keys).copied().collect();
+        let mut general = files.config.clone().unwrap_or_default();
+        let pings = general.root.as_table_mut().and_then(|root| root.get_mut("pings"));
+        if let Some(pings) = pings.and_then(|pings| pings.as_table_like_mut()) {
+            keys.iter().for_each(|key| _ = pings.remove(key));
+        }
+        // The list of expected keys in a complaint lacks those that were just taken out.
+        let complete = |mistake: String| {
+            mistake.replace("`summary_model`", &format!("`summary_model`, `{}`", keys.join("`, `")))
+        };
+        let config = general.get(&[]).map_err(|mistake| anyhow!(complete(mistake.to_string())))?;
+        let routes = channel::ALL
+            .iter()
+            .map(|channel| (channel.routes)(&files))
+            .collect::<Result<Vec<_>>>()?;
+        Ok(Settings {
+            config: config.unwrap_or_default(),
+            routes: routes.into_iter().flatten().collect(),
+            files,
+        })
+    }
+
+    /// Reads the files again if they have changed. One with a mistake counts as it was when last good.
     pub fn current() -> Arc<Settings> {
-        static LAST: Mutex<Option<Arc<Settings>>> = Mutex::new(None);
+        type Stamps = [Option<(u64, u64, i64, i64)>; 2];
+        static LAST: Mutex<Option<(Stamps, Arc<Settings>)>> = Mutex::new(None);
         let mut last = LAST.lock().unwrap_or_else(PoisonError::into_inner);
-        let stamps = [Config::path(), Pairings::path()].map(|path| {
+        let stamps = [config_path(), pairings_path()].map(|path| {
             let file = path.metadata().ok()?;
             Some((file.ino(), file.len(), file.ctime(), file.ctime_nsec()))
         });
-        if let Some(same) = last.as_ref().filter(|last| last.stamps == stamps) {
-            return same.clone();
+        let (known, before) = last.clone().unzip();
+        let mut settings = before.unwrap_or_default();
+        if known != Some(stamps) {
+            let with_config = TomlFile::load(config_path()).and_then(|config| {
+                Settings::new(Files { config: Some(config), ..settings.files.clone() })
+            });
+            settings = log::failure(with_config).map_or(settings, Arc::new);
+            settings = log::failure(settings.with_pairings()).map_or(settings, Arc::new);
+            *last = Some((stamps, settings.clone()));
         }
-        let (pings, pairings) = last.as_ref().map_or_else(
-            || (config::Pings::reticent(), Pairings::default()),
-            |last| (last.pings.clone(), last.pairings.clone()),
-        );
-        let pings = log::failure(Config::load()).map_or(pings, |config| config.pings);
-        let pairings = log::failure(Pairings::load()).unwrap_or(pairings);
-        last.insert(Arc::new(Settings { pings, pairings, stamps })).clone()
+        settings
     }
 
-    pub fn routes(&self) -> Vec<Route> {
-        channel::routes(&self.pings, &self.pairings)
-    }
-
-    pub fn route(&self, name: &str) -> Option<Route> {
-        self.routes().into_iter().find(|route| route.name == name)
+    pub fn route(&self, name: &str) -> Option<&Route> {
+        self.routes.iter().find(|route| route.name == name)
     }
 }

@@ -7,11 +7,10 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use super::channel::Posted;
-use super::compose;
 use super::news::{News, Subject};
 use crate::core::Time;
-use crate::store::Address;
-use crate::sys::{self, files, log};
+use crate::sessions::store::Address;
+use crate::sys::{self, log, notes};
 
 const MOST_REMEMBERED: usize = 500;
 
@@ -47,9 +46,9 @@ pub fn post(channel: &str, news: &News, post: impl FnOnce() -> Result<Posted>) -
         let posted = post()?;
         let Some((to, session)) = news.address().zip(news.session()) else { return Ok(()) };
         let question =
-            session.waits_since().filter(|_| matches!(news.subject, Subject::Waiting(..)));
-        let project = compose::project(session).into();
-        log::failure(files::update(&note(channel), |all: &mut Vec<Shown>| {
+            session.waits_since().filter(|_| matches!(news.subject, Subject::Waiting { .. }));
+        let project = session.project().into();
+        log::failure(notes::update(&note(channel), |all: &mut Vec<Shown>| {
             all.drain(..all.len().saturating_sub(MOST_REMEMBERED));
             all.push(Shown { posted, at: sys::now(), to, project, question });
         }));
@@ -59,10 +58,10 @@ pub fn post(channel: &str, news: &News, post: impl FnOnce() -> Result<Posted>) -
 
 /// Oldest first.
 pub fn all(channel: &str) -> Vec<Shown> {
-    in_turn(channel, || files::current(&note(channel)))
+    in_turn(channel, || notes::current(&note(channel)))
 }
 
 /// For a channel that is paired anew, in which the same ids will mean other messages.
 pub fn forget(channel: &str) -> Result<()> {
-    files::update(&note(channel), Vec::<Shown>::clear)
+    notes::update(&note(channel), Vec::<Shown>::clear)
 }

@@ -2,13 +2,14 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::channel::Screens;
+use super::channel::Route;
 use super::news::{News, Subject};
 use super::settings::Settings;
 use super::{door, outbox};
-use crate::core::moment::Kind;
-use crate::modes::Modes;
-use crate::sys::{files, log};
+use crate::core::schedule::Kind;
+use crate::sessions::Modes;
+use crate::sys::{log, notes};
+use crate::tmux::Screens;
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub enum Outcome {
@@ -25,9 +26,10 @@ const NOTE: &str = "test-ping";
 /// Sends one ping through each channel, and notes the results for [`results`].
 pub fn run(id: String, screens: Screens) {
     let news = News { screens, ..News::new("test".into(), Kind::Done, Subject::Test) };
+    let settings = Settings::current();
     let results: Vec<_> = std::thread::scope(|scope| {
-        let try_one = |mut route: super::channel::Route| {
-            let result = door::send(&mut route, &news, Modes::default());
+        let try_one = |route: &Route| {
+            let result = door::send(route, &news, Modes::default());
             outbox::note_result(route.name, &result);
             let outcome = match result {
                 Ok(()) => Outcome::Sent(route.channel.advice(&news.screens).map(String::from)),
@@ -35,18 +37,18 @@ pub fn run(id: String, screens: Screens) {
             };
             (route.name.to_owned(), outcome)
         };
-        let routes = Settings::current().routes().into_iter();
+        let routes = settings.routes.iter();
         let threads: Vec<_> = routes.map(|route| scope.spawn(move || try_one(route))).collect();
         threads.into_iter().filter_map(|thread| thread.join().ok()).collect()
     });
-    log::failure(files::update(NOTE, |all: &mut Vec<(String, Results)>| {
+    log::failure(notes::update(NOTE, |all: &mut Vec<(String, Results)>| {
         all.push((id, Some(results)))
     }));
 }
 
 /// Takes the results of the test with this id, once they are there.
 pub fn results(id: &str) -> anyhow::Result<Results> {
-    files::update(NOTE, |all: &mut Vec<(String, Results)>| {
+    notes::update(NOTE, |all: &mut Vec<(String, Results)>| {
         all.extract_if(.., |(known, _)| known == id).next()?.1
     })
 }

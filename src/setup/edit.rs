@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
+use crate::core::text::line_number;
 use crate::sys::{self, dirs, files};
 
 type Rewrite = Box<dyn Fn(&[u8]) -> Result<Vec<u8>>>;
@@ -27,8 +28,7 @@ pub struct Edit {
 pub fn text(rewrite: impl Fn(&str) -> Result<String> + 'static) -> Rewrite {
     Box::new(move |bytes| {
         let text = str::from_utf8(bytes).map_err(|error| {
-            let line = bytes[..error.valid_up_to()].split(|&byte| byte == b'\n').count();
-            anyhow::anyhow!("line {line}: it is not UTF-8")
+            anyhow::anyhow!("line {}: it is not UTF-8", line_number(bytes, error.valid_up_to()))
         })?;
         Ok(rewrite(text)?.into())
     })
@@ -135,7 +135,7 @@ impl Change {
     fn back_up(&self) -> Result<Option<PathBuf>> {
         let Some(before) = &self.before else { return Ok(None) };
         let name = self.path.file_name().unwrap_or_default().to_string_lossy();
-        let stamp = sys::clock::wall().to_rfc3339().replace(':', "");
+        let stamp = sys::wall_now().to_rfc3339().replace(':', "");
         let digest = sys::digest(&String::from_utf8_lossy(before));
         let name = format!("{}.{stamp}.{}.bak", name.trim_start_matches('.'), &digest[..6]);
         let path = dirs::data().join("backups").join(name);
@@ -192,11 +192,8 @@ pub fn toml(
 ) -> Result<String> {
     let mut document: toml_edit::DocumentMut =
         text.parse().map_err(|error: toml_edit::TomlError| {
-            anyhow::anyhow!(
-                "line {}: {}",
-                crate::config::line_of(text, error.span()),
-                error.message()
-            )
+            let line = line_number(text.as_bytes(), error.span().unwrap_or_default().start);
+            anyhow::anyhow!("line {line}: {}", error.message())
         })?;
     let before = document.to_string();
     change(&mut document)?;

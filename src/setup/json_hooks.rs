@@ -8,21 +8,26 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::edit::{self, Edit};
+use super::hooks::Hook;
 use super::json_text::Node;
-use super::{Hook, parse_json};
-use crate::config::line_of;
+use crate::core::text::line_number;
 use crate::sys::launcher::{is_only_hook, runs_hook};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Shape {
-    /// Claude Code and Codex: each event has groups, and each group has hooks.
+    /// Each event has groups, and each group has hooks.
     Grouped,
-    /// Cursor: each event has hooks, and the file has a version.
+    /// Each event has hooks, and the file has a version.
     Flat,
 }
 
+pub fn parse(text: &str) -> Result<Value> {
+    Ok(serde_json::from_str(text.trim_start_matches('\u{feff}'))?)
+}
+
 /// `needed` are the events without which a state would be wrong.
-pub fn edit(path: PathBuf, shape: Shape, hooks: Vec<Hook>, needed: Vec<&'static str>) -> Edit {
+pub fn edit(path: PathBuf, shape: Shape, hooks: Vec<Hook>, needed: &'static str) -> Edit {
+    let needed: Vec<_> = super::hooks::hooks(needed, "").iter().map(|hook| hook.event).collect();
     let first = needed[0];
     Edit {
         path,
@@ -36,7 +41,7 @@ pub fn edit(path: PathBuf, shape: Shape, hooks: Vec<Hook>, needed: Vec<&'static 
 
 /// The first command that runs our hook for an event, even if it is the user's own.
 pub fn command_for(text: &str, event: &str) -> Option<String> {
-    let file = parse_json(text).ok()?;
+    let file = parse(text).ok()?;
     let entries = file["hooks"][event].as_array()?.iter();
     let mut hooks = entries.flat_map(|entry| {
         entry["hooks"].as_array().map_or(std::slice::from_ref(entry), Vec::as_slice)
@@ -61,7 +66,7 @@ pub fn rewrite(text: &str, shape: Shape, wanted: &[Hook]) -> Result<String> {
     if text.trim().is_empty() {
         return if wanted.is_empty() { Ok(text.into()) } else { rewrite("{}\n", shape, wanted) };
     }
-    ensure!(parse_json(text)?.is_object(), "line 1: it is not a JSON object");
+    ensure!(parse(text)?.is_object(), "line 1: it is not a JSON object");
     let mut text = text.to_owned();
     while let Some(changed) = remove_one(&text, shape, wanted) {
         text = changed;
@@ -92,7 +97,7 @@ fn remove_one(text: &str, shape: Shape, wanted: &[Hook]) -> Option<String> {
     lists.iter().find_map(|(event, list)| {
         let mut entries = list.items()?;
         let count = entries.len();
-        // This one is renewed in place, because Codex trusts each hook by its position.
+        // This one is renewed in place, because an agent may trust each hook by its position.
         if let Some(kept) = entries
             .iter()
             .position(is_all_ours)
@@ -115,7 +120,10 @@ fn remove_one(text: &str, shape: Shape, wanted: &[Hook]) -> Option<String> {
 
 fn put(text: &str, shape: Shape, hook: &Hook) -> Result<String> {
     let wrong = |node: Node, name: &str, kind: &str| {
-        anyhow!("line {}: \"{name}\" is not {kind}", line_of(text, Some(node.span())))
+        anyhow!(
+            "line {}: \"{name}\" is not {kind}",
+            line_number(text.as_bytes(), node.span().start)
+        )
     };
     let (file, entry) = (Node::root(text), Entry::new(hook, shape));
     let Some(events) = file.member("hooks") else {
@@ -153,7 +161,7 @@ struct Entry {
     command: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     timeout: Option<u32>,
-    /// Cursor stops taking follow-ups after five, unless this is null.
+    /// With the flat shape, an agent takes only five replies in a row unless this is null.
     #[serde(skip_serializing_if = "Option::is_none")]
     loop_limit: Option<()>,
 }

@@ -6,7 +6,7 @@ use anyhow::{Result, bail};
 
 use super::edit::{self, Edit};
 use crate::sys::{dirs, files, launcher};
-use crate::tmux::{self, dress};
+use crate::tmux;
 
 const BEGIN: &str = "# >>> claude-state >>>";
 const END: &str = "# <<< claude-state <<<";
@@ -60,7 +60,7 @@ pub fn edit() -> Edit {
             active.any(|line| {
                 line.contains("claude-state init")
                     || (line.contains("@plugin") && line.contains("claude-state"))
-                    || dress::is_placed_in(line)
+                    || tmux::has_summary(line)
             })
         }),
     }

@@ -24,6 +24,7 @@ impl fmt::Display for TimedOut {
 
 impl std::error::Error for TimedOut {}
 
+/// A deadline this far from now.
 pub fn within(time: Duration) -> Instant {
     Instant::now() + time
 }
@@ -98,6 +99,11 @@ pub fn run(command: &mut Command, input: Option<&[u8]>, deadline: Instant) -> Re
         bail!("{}", if said.is_empty() { format!("{program}: {status}") } else { said });
     }
     Ok(String::from_utf8_lossy(&out).into_owned())
+}
+
+/// As [`run`], for a program and its arguments, with no input.
+pub fn run_words(words: &[impl AsRef<std::ffi::OsStr>], within_time: Duration) -> Result<String> {
+    run(Command::new(&words[0]).args(&words[1..]), None, within(within_time))
 }
 
 /// Takes what is there to read now. `false` means that no more will come.

@@ -18,12 +18,12 @@ pub fn now() -> Time {
     Time(0) + steady()
 }
 
-pub fn wall() -> WallTime {
+pub fn wall_now() -> WallTime {
     SystemTime::now().into()
 }
 
 /// Of this machine's wall clock, as it is set now.
-pub fn offset() -> Offset {
+pub fn wall_offset() -> Offset {
     let read = || {
         let wall = SystemTime::now().duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default();
         wall.as_micros() as i64 - steady().as_micros() as i64

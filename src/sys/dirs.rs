@@ -2,13 +2,18 @@
 
 use std::path::{Path, PathBuf};
 
+/// A variable that is set and not empty.
+pub fn var(name: &str) -> Option<String> {
+    std::env::var(name).ok().filter(|value| !value.is_empty())
+}
+
 pub fn home() -> PathBuf {
     std::env::home_dir().unwrap_or_else(|| "/".into())
 }
 
 /// The folder that `variable` names, else `default` under the home.
 pub fn from_var(variable: &str, default: &str) -> PathBuf {
-    let named = super::var(variable).map(PathBuf::from).filter(|path| path.is_absolute());
+    let named = var(variable).map(PathBuf::from).filter(|path| path.is_absolute());
     named.unwrap_or_else(|| home().join(default))
 }
 

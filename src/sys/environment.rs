@@ -2,14 +2,12 @@
 //!
 //! The tmux server's is taken for the user's: it was started from the login, before any project.
 
-use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use anyhow::Result;
 
-use super::{dirs, files, process, var};
-
-pub type Variables = BTreeMap<String, String>;
+use super::process::{self, Variables};
+use super::{dirs, files, var};
 
 /// Where the user's files are. The tmux server's values come first.
 const ACCOUNT: &str = "HOME USER LOGNAME SHELL LANG LC_ALL LC_CTYPE TZ TMUX_TMPDIR \

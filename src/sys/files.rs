@@ -48,16 +48,6 @@ pub fn lock(file: &File, deadline: Instant) -> io::Result<()> {
     }
 }
 
-/// Keeps others who ask for the same name waiting, until the result is dropped.
-pub fn turn(name: &str) -> Result<File> {
-    let path = super::state_folder::path().join(format!("{name}.lock"));
-    let file = open_private(&path).and_then(|file| {
-        lock(&file, Instant::now() + Duration::from_secs(5))?;
-        Ok(file)
-    });
-    file.with_context(|| format!("cannot lock {}", path.display()))
-}
-
 /// The first `limit` bytes.
 pub fn read_start(file: &File, limit: u64) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::with_capacity(2048);
@@ -98,6 +88,11 @@ pub fn names(folder: &Path) -> Vec<String> {
         .filter_map(|entry| entry.file_name().into_string().ok())
         .filter(|name| !name.starts_with('.'))
         .collect()
+}
+
+/// The pid in the name of an agent's status file, `PID.json`.
+pub fn pid_in(file_name: &str) -> Option<u32> {
+    file_name.strip_suffix(".json")?.parse().ok()
 }
 
 /// Gives a file new content. Its links, owner and mode stay, and a new file is private.
@@ -144,34 +139,11 @@ fn overwrite(target: &Path, content: &[u8]) -> io::Result<()> {
     file.sync_data()
 }
 
-/// Disposable state: a missing or damaged file counts as none.
+/// A JSON file of ours. One that is missing or damaged counts as none.
 pub fn load<T: DeserializeOwned>(path: &Path) -> Option<T> {
     serde_json::from_slice(&fs::read(path).ok()?).ok()
 }
 
 pub fn save(path: &Path, value: &impl Serialize) -> Result<()> {
     replace(path, &serde_json::to_vec(value)?)
-}
-
-/// Changes a file of disposable state that several threads or processes share.
-pub fn update<T, R>(name: &str, change: impl FnOnce(&mut T) -> R) -> Result<R>
-where
-    T: Serialize + DeserializeOwned + Default + Clone + PartialEq,
-{
-    let (_turn, path) = (turn(name)?, super::state_folder::path().join(format!("{name}.json")));
-    let before: T = load(&path).unwrap_or_default();
-    let mut value = before.clone();
-    let result = change(&mut value);
-    if value != before && value == T::default() {
-        // That needs no space, so a full disk cannot keep away mode on.
-        fs::remove_file(&path).with_context(|| format!("cannot remove {}", path.display()))?;
-    } else if value != before {
-        save(&path, &value)?;
-    }
-    Ok(result)
-}
-
-/// Reads a file that [`update`] keeps.
-pub fn current<T: DeserializeOwned + Default>(name: &str) -> T {
-    load(&super::state_folder::path().join(format!("{name}.json"))).unwrap_or_default()
 }

@@ -7,6 +7,7 @@ use std::sync::LazyLock;
 use std::time::Duration;
 
 use regex_lite::Regex;
+use which::which;
 
 use super::{child, dirs};
 
@@ -14,22 +15,14 @@ const NAME: &str = "claude-state";
 /// Searched after `PATH`, which is short for an agent that a desktop or an editor started.
 const USUAL: [&str; 2] = [".cargo/bin", ".local/bin"];
 
-/// The first program of this name on `PATH`.
-pub fn on_path(name: &str) -> Option<PathBuf> {
-    let folders = env::var_os("PATH").unwrap_or_default();
-    env::split_paths(&folders)
-        .map(|folder| folder.join(name))
-        .find(|path| path.is_absolute() && path.is_file())
-}
-
 /// This program, by a link that outlives upgrades if it was found through one.
 pub fn path() -> PathBuf {
     let real = env::current_exe().and_then(|path| path.canonicalize()).unwrap_or_default();
     let called = env::args_os().next().and_then(|word| std::path::absolute(word).ok());
     let usual = USUAL.map(|folder| dirs::home().join(folder).join(NAME));
-    let mut candidates = on_path(NAME).into_iter().chain(usual).chain(called);
+    let mut candidates = which(NAME).into_iter().chain(usual).chain(called);
     let same = candidates.find(|path| path.canonicalize().is_ok_and(|path| path == real));
-    same.or_else(|| on_path(NAME).filter(|_| !real.exists())).unwrap_or(real)
+    same.or_else(|| which(NAME).ok().filter(|_| !real.exists())).unwrap_or(real)
 }
 
 /// [`path`] as a shell word.
@@ -77,7 +70,7 @@ fn unusual_folder() -> Option<PathBuf> {
     let path = path();
     let folder = path.parent()?;
     let usual = USUAL.iter().any(|usual| dirs::home().join(usual) == folder);
-    let found = on_path(NAME).as_ref() == Some(&path) && !folder.starts_with(dirs::home());
+    let found = which(NAME).ok().as_ref() == Some(&path) && !folder.starts_with(dirs::home());
     (!usual && !found).then(|| folder.into())
 }
 

@@ -9,7 +9,6 @@ use std::str::Split;
 use rustix::process::{Pid, PidfdFlags, pidfd_open};
 
 use super::files;
-use super::process::Info;
 use crate::core::{Life, Process, WallTime};
 
 pub const STEADY_CLOCK: rustix::time::ClockId = rustix::time::ClockId::Boottime;
@@ -32,14 +31,7 @@ pub fn yield_to_others() {
     unsafe { libc::sched_setscheduler(0, libc::SCHED_BATCH, &std::mem::zeroed()) };
 }
 
-/// A Docker Desktop container runs on WSL's kernel too, but cannot start Windows' programs.
-pub fn is_wsl() -> bool {
-    let kernel = rustix::system::uname().release().to_string_lossy().to_lowercase();
-    (super::var("WSL_DISTRO_NAME").is_some() || kernel.contains("microsoft"))
-        && super::launcher::on_path("powershell.exe").is_some()
-}
-
-/// Hands over the fields of `stat` from the third on. The second, the name, can hold anything.
+/// Gives `pick` the fields of `stat` from the third on. The second, the program's name, can hold anything.
 fn read_stat<T>(file: &File, pick: impl FnOnce(Split<char>) -> Option<T>) -> Option<T> {
     let mut bytes = [0; 1024];
     let size = file.read_at(&mut bytes, 0).ok()?;
@@ -59,10 +51,11 @@ fn life(state: &str) -> Life {
     }
 }
 
-pub fn info(pid: u32) -> Option<Info> {
+/// The process, its parent's pid, and whether it runs.
+pub fn info(pid: u32) -> Option<(Process, u32, Life)> {
     stat(pid, |mut fields| {
         let (life, parent) = (life(fields.next()?), fields.next()?.parse().ok()?);
-        Some(Info { process: Process { pid, start: fields.nth(17)?.parse().ok()? }, parent, life })
+        Some((Process { pid, start: fields.nth(17)?.parse().ok()? }, parent, life))
     })
 }
 
@@ -72,7 +65,7 @@ pub struct Probe(Option<File>);
 impl Probe {
     pub fn new(process: Process) -> Probe {
         let file = File::open(format!("/proc/{0}/task/{0}/stat", process.pid)).ok();
-        Probe(file.filter(|_| !super::process::is_gone(process)))
+        Probe(file.filter(|_| info(process.pid).is_some_and(|(found, ..)| found == process)))
     }
 
     pub fn life(&self) -> Life {
@@ -94,7 +87,7 @@ pub fn foreground(pid: u32) -> Option<u32> {
     stat(pid, |mut fields| fields.nth(5)?.parse().ok())
 }
 
-/// Whether a registry entry with this `procStart` and `startedAt` is of this very process.
+/// Whether a status file that gives these two start times, the kernel's and the wall clock's, is this process's.
 pub fn was_started_at(process: Process, proc_start: Option<&str>, _: Option<WallTime>) -> bool {
     proc_start.and_then(|start| start.parse().ok()).is_none_or(|start: u64| start == process.start)
 }

@@ -14,7 +14,7 @@ pub fn path() -> PathBuf {
 
 pub fn write(message: impl Display) {
     let line =
-        format!("{} {}\n", super::clock::wall().to_rfc3339(), text::line(&format!("{message:#}")));
+        format!("{} {}\n", super::wall_now().to_rfc3339(), text::line(&format!("{message:#}")));
     let _ = super::files::open_private(&path()).and_then(|mut file| {
         if file.seek(SeekFrom::End(0))? > MOST_BYTES {
             file.set_len(0)?;

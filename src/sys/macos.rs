@@ -8,7 +8,6 @@ use std::process::{Child, Command, Stdio};
 use std::ptr::{null, null_mut};
 
 use super::procargs::Procargs;
-use super::process::Info;
 use crate::core::{Life, Process, WallTime};
 
 /// On macOS this one goes on during sleep.
@@ -34,10 +33,6 @@ pub fn keep_awake() -> Option<Child> {
 
 pub fn yield_to_others() {}
 
-pub fn is_wsl() -> bool {
-    false
-}
-
 /// # Safety
 /// `T` is the plain C struct that belongs to `flavor`.
 unsafe fn pid_info<T>(pid: u32, flavor: c_int) -> Option<T> {
@@ -54,7 +49,8 @@ fn bsd_info(pid: u32) -> Option<libc::proc_bsdinfo> {
     unsafe { pid_info(pid, libc::PROC_PIDTBSDINFO) }
 }
 
-pub fn info(pid: u32) -> Option<Info> {
+/// The process, its parent's pid, and whether it runs.
+pub fn info(pid: u32) -> Option<(Process, u32, Life)> {
     let found = bsd_info(pid)?;
     let life = match found.pbi_status {
         libc::SSTOP => Life::Suspended,
@@ -62,7 +58,7 @@ pub fn info(pid: u32) -> Option<Info> {
         _ => Life::Running,
     };
     let start = found.pbi_start_tvsec * 1000 + found.pbi_start_tvusec / 1000;
-    Some(Info { process: Process { pid, start }, parent: found.pbi_ppid, life })
+    Some((Process { pid, start }, found.pbi_ppid, life))
 }
 
 pub struct Probe(Process);
@@ -73,8 +69,9 @@ impl Probe {
     }
 
     pub fn life(&self) -> Life {
-        let found = info(self.0.pid).filter(|info| info.process == self.0);
-        found.map_or(Life::Gone, |info| info.life)
+        info(self.0.pid)
+            .filter(|(found, ..)| *found == self.0)
+            .map_or(Life::Gone, |(.., life)| life)
     }
 }
 

@@ -1,32 +1,25 @@
 //! Questions about single processes.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 
-use super::environment::Variables;
-pub use super::os::{Probe, keep_awake, was_started_at, yield_to_others};
-pub use super::os::{
-    arguments, children, cwd, executable, exit_signal, foreground, group, is_wsl, terminal,
-};
+pub use super::os::{Probe, arguments, children, cwd, executable, exit_signal, foreground, group};
+pub use super::os::{keep_awake, pids, terminal, was_started_at, yield_to_others};
 use crate::core::{Life, Process};
 
-#[derive(Clone, Copy, Debug)]
-pub struct Info {
-    pub process: Process,
-    pub parent: u32,
-    pub life: Life,
-}
+pub type Variables = BTreeMap<String, String>;
 
 /// `None` if it has ended.
-pub fn info(pid: u32) -> Option<Info> {
-    super::os::info(pid).filter(|info| info.life != Life::Gone)
+fn info(pid: u32) -> Option<(Process, u32, Life)> {
+    super::os::info(pid).filter(|(.., life)| *life != Life::Gone)
 }
 
 pub fn find(pid: u32) -> Option<Process> {
-    info(pid).map(|info| info.process)
+    info(pid).map(|(process, ..)| process)
 }
 
 pub fn life(process: Process) -> Life {
-    info(process.pid).filter(|info| info.process == process).map_or(Life::Gone, |info| info.life)
+    info(process.pid).filter(|(found, ..)| *found == process).map_or(Life::Gone, |(.., life)| life)
 }
 
 pub fn is_gone(process: Process) -> bool {
@@ -49,9 +42,9 @@ pub fn variable(pid: u32, name: &str) -> Option<String> {
 
 /// The process `pid`, then its parent, and so on.
 pub fn lineage(pid: u32) -> impl Iterator<Item = Process> {
-    let mut next = pid;
-    let step = move || info(next).inspect(|info| next = info.parent).map(|info| info.process);
-    std::iter::from_fn(step).take(64)
+    std::iter::successors(info(pid), |(_, parent, _)| info(*parent))
+        .map(|(process, ..)| process)
+        .take(64)
 }
 
 /// Whether it is the program `name`, or a script of that name under an interpreter.
@@ -67,9 +60,4 @@ pub fn runs(pid: u32, name: &str) -> bool {
     stems.next().is_some_and(|program| {
         program == name || (interprets(&program) && stems.next().as_deref() == Some(name))
     })
-}
-
-/// Every process. For `install` and `doctor` only: it is slow.
-pub fn all() -> Vec<u32> {
-    super::os::pids()
 }

@@ -1,8 +1,8 @@
 //! The tmux hooks that tell the watcher of changes, and that bring it back if it was killed.
 
-use tmux_interface::{SetHook, TmuxCommand, WaitFor};
+use tmux_interface::{SetHook, WaitFor};
 
-use super::{Version, literal, quote};
+use super::{Command, Version, literal, quote};
 use crate::sys::launcher;
 
 /// The name that the watcher's client waits on.
@@ -34,11 +34,11 @@ pub fn run_silently(arguments: &str) -> String {
 }
 
 /// Ends the wait of the watcher's client.
-pub fn signal() -> TmuxCommand<'static> {
+pub fn signal() -> Command {
     WaitFor::new().woken().channel(CHANNEL).build()
 }
 
-pub fn set_for_watcher(version: Version) -> impl Iterator<Item = TmuxCommand<'static>> {
+pub fn set_for_watcher(version: Version) -> impl Iterator<Item = Command> {
     let signal = format!("wait-for -S {CHANNEL}");
     let signal_and_revive = format!("{signal} ; {}", run_silently("revive"));
     names(version).zip(slots(version)).map(move |(name, slot)| {
@@ -48,6 +48,6 @@ pub fn set_for_watcher(version: Version) -> impl Iterator<Item = TmuxCommand<'st
     })
 }
 
-pub fn unset_for_watcher(version: Version) -> impl Iterator<Item = TmuxCommand<'static>> {
+pub fn unset_for_watcher(version: Version) -> impl Iterator<Item = Command> {
     slots(version).map(|slot| SetHook::new().global().unset().hook_name(slot).build())
 }

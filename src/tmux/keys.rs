@@ -3,10 +3,10 @@
 use std::collections::BTreeMap;
 
 use anyhow::Result;
-use tmux_interface::TmuxCommand;
+use tmux_interface::{BindKey, ListKeys, UnbindKey};
 
 use super::options::{Options, PREFIX};
-use super::{Server, Version, command, literal};
+use super::{Command, Server, Version, literal, quote};
 use crate::sys::launcher;
 
 const CLICK: &str = "MouseDown1Status";
@@ -20,7 +20,7 @@ pub fn bind(
     version: Version,
     options: Option<&Options>,
     restore: &mut BTreeMap<String, String>,
-    commands: &mut Vec<TmuxCommand<'static>>,
+    commands: &mut Vec<Command>,
 ) -> Result<Vec<String>> {
     let mut notes = Vec::new();
     for name in ["jump", "pick"] {
@@ -30,17 +30,15 @@ pub fn bind(
         if let Some(old) = restore.remove(&option).filter(|old| Some(old.as_str()) != wanted)
             && binding(server, version, "prefix", &old)?.is_some_and(|bound| is_ours(&bound))
         {
-            commands.push(command("unbind-key", &["-T", "prefix", "--", &old]));
+            commands.push(UnbindKey::new().key_table("prefix").key(old).build());
         }
         let Some(key) = wanted else { continue };
         match binding(server, version, "prefix", key) {
             Ok(bound) if bound.as_ref().is_none_or(is_ours) => {
                 let program = literal(&launcher::on_this_machine(name));
                 let line = format!("{program} --client '#{{client_name}}' || true");
-                commands.push(command(
-                    "bind-key",
-                    &["-T", "prefix", "--", key, "run-shell", "-b", &line],
-                ));
+                let bind = BindKey::new().key_table("prefix").key(key.to_owned());
+                commands.push(bind.command(format!("run-shell -b {}", quote(&line))).build());
                 restore.insert(option, key.into());
             }
             Ok(_) => notes.push(format!(
@@ -56,18 +54,17 @@ pub fn bind(
             options.is_some_and(|options| options.is_on("click")),
         );
         // Ours repeats if theirs did, and so keeps that for when theirs is put back.
-        let bind = |words: &[&str]| {
-            let flags = if bound.repeats { "-nr" } else { "-n" };
-            command("bind-key", &[&[flags, CLICK], words].concat())
-        };
+        let bind = || BindKey { repeat: bound.repeats, ..BindKey::new() }.root().key(CLICK);
         if wanted && !ours {
             let before = bound.commands.replace(" \\; ", " ; ");
-            commands.push(bind(&["if-shell", "-F", IS_OUR_RANGE, GO_TO_RANGE, &before]));
+            let [condition, ours, theirs] = [IS_OUR_RANGE, GO_TO_RANGE, &before].map(quote);
+            commands
+                .push(bind().command(format!("if-shell -F {condition} {ours} {theirs}")).build());
             restore.insert(CLICK.into(), before);
         } else if !wanted && let Some(before) = restore.remove(CLICK).filter(|_| ours) {
             commands.push(match before.as_str() {
-                "" => command("unbind-key", &["-n", CLICK]),
-                before => bind(&[before]),
+                "" => UnbindKey::new().root().key(CLICK).build(),
+                _ => bind().command(before).build(),
             });
         }
     }
@@ -82,7 +79,7 @@ struct Binding {
 }
 
 fn binding(server: &Server, version: Version, table: &str, key: &str) -> Result<Option<Binding>> {
-    match server.run([command("list-keys", &["-T", table, "--", key])]) {
+    match server.run([ListKeys::new().key_table(table).key(key).build()]) {
         Ok(line) => {
             let line = version.unescape(line.trim());
             Ok(line.split_once(table).and_then(|(flags, rest)| {

@@ -5,12 +5,15 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
-use tmux_interface::{ListClients, ListPanes, TmuxCommand};
+use tmux_interface::{ListClients, ListPanes};
 
+use super::command::{
+    Command, SEEN, STATE, STATUS_FORMATS, SUMMARY, has_summary, new_separator, print,
+};
 use super::options::Options;
-use super::{SEEN, STATE, STATUS_FORMATS, SUMMARY, Server, Version, dress, new_separator, print};
-use crate::core::{State, Time, WallTime, text};
-use crate::sys::{self, clock};
+use super::{Server, Version};
+use crate::core::{Attention, PaneFacts, State, Time, WallTime, text};
+use crate::sys;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Pane {
@@ -76,7 +79,7 @@ pub struct Snapshot {
 
 /// Each record starts with `separator` and a letter. Any field that a user or a program can fill
 /// with text starts with `separator` and a tab.
-pub fn commands(extra: &str, separator: &str) -> [TmuxCommand<'static>; 3] {
+pub fn commands(extra: &str, separator: &str) -> [Command; 3] {
     let next = format!("{separator}\t");
     let options: Vec<_> = Options::formats().collect();
     let server = format!(
@@ -131,7 +134,7 @@ impl Snapshot {
                 _ => snapshot.clients.extend(client(fields[0])),
             }
         }
-        let (clock, now) = (clock::offset(), sys::now());
+        let (clock, now) = (sys::wall_offset(), sys::now());
         for client in &mut snapshot.clients {
             // A stamp in the future is from before the clock was set back, and its age is unknown.
             let active = Some(clock.to_time(client.stamp)).filter(|active| *active <= now);
@@ -159,7 +162,7 @@ impl Snapshot {
         let [_, pid, summary, right, length, options @ .., extra] = fields else { return };
         self.pid = pid.parse().ok();
         self.summary = summary.to_string();
-        self.room = length.parse().ok().filter(|room| *room > 0 && dress::is_placed_in(right));
+        self.room = length.parse().ok().filter(|room| *room > 0 && has_summary(right));
         self.options = Options::new(options.iter().copied());
         self.extra = extra.to_string();
     }
@@ -173,14 +176,22 @@ impl Snapshot {
         self.panes.get(id).filter(|pane| !pane.dead)
     }
 
+    pub fn facts(&self, pane: &str) -> Option<PaneFacts> {
+        self.panes
+            .get(pane)
+            .map(|pane| PaneFacts { shell: (!pane.dead).then_some(pane.pid), state: pane.state })
+    }
+
     /// The clients that show this pane, in a terminal that has the focus.
     pub fn clients_at(&self, pane: &str) -> impl Iterator<Item = &Client> {
         self.clients.iter().filter(move |client| client.pane == pane && client.focused)
     }
 
     /// A client that has been untouched for `idle_after` has nobody in front of it.
-    pub fn is_looked_at(&self, pane: &str, idle_after: Duration, now: Time) -> bool {
-        self.clients_at(pane).any(|client| now.since(client.active) < idle_after)
+    pub fn attention(&self, pane: &str, idle_after: Duration, now: Time) -> Attention {
+        let last_input = self.clients_at(pane).map(|client| client.active).max();
+        let looking = last_input.is_some_and(|input| now.since(input) < idle_after);
+        Attention { looking, last_input, as_of: self.taken }
     }
 
     /// The client in which the user most likely is: the last used, among those at `pane` if any.

@@ -2,63 +2,58 @@
 //!
 //! One thread decides, and everything that can block for long has a thread of its own.
 
+mod agenda;
 mod drawing;
-mod follower;
+mod processes;
 mod records;
 mod servers;
 mod sources;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::fs::File;
 use std::os::fd::AsFd;
 use std::os::unix::fs::MetadataExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
-use crate::away;
-use crate::board::Board;
-use crate::core::{Process, Time};
-use crate::modes::Modes;
+use crate::away::{AwayThreads, ledger};
+use crate::core::Time;
+use crate::ping::settings::Settings;
 use crate::ping::{Dispatcher, trial};
-use crate::store::{self, Name};
-use crate::sys::process::Probe;
-use crate::sys::{self, log, state_folder};
-use crate::wake::{self, Binary, Request};
+use crate::sessions::watcher_link::{self, Binary, Request};
+use crate::sessions::{Board, Modes, store};
+use crate::sys::{self, files, log, state_folder};
+use agenda::Agenda;
+use processes::Processes;
+use records::Records;
+use servers::Servers;
 use sources::{Sources, Wake};
 
 /// How often what has no event is looked at, such as Ctrl-Z.
 const TICK: Duration = Duration::from_millis(800);
 /// How often everything is compared with its source, in case an event was lost.
 const SWEEP: Duration = Duration::from_secs(30);
+/// How long it stays with nothing to watch.
 const LINGER: Duration = Duration::from_secs(1);
 /// How long a channel that hangs can keep a watcher from giving way to its successor.
 const LAST_PINGS: Duration = Duration::from_secs(20);
 
 struct Watcher {
-    board: Board,
+    records: Records,
     sources: Sources,
-    followed: BTreeMap<String, servers::Followed>,
-    /// When each record is next to be looked at.
-    due: BTreeMap<Name, Time>,
-    modes: Modes,
-    pings: Dispatcher,
-    phone: away::AwayThreads,
-    registries: BTreeSet<PathBuf>,
-    /// The first processes of panes whose state was fed by hand, by pid.
-    shells: BTreeMap<u32, Option<Process>>,
-    probes: BTreeMap<Process, Probe>,
-    dressing: Vec<JoinHandle<()>>,
+    processes: Processes,
+    away: AwayThreads,
+    /// The registries that `sources` reports changes in.
+    watched: BTreeSet<PathBuf>,
     test_pings: Vec<JoinHandle<()>>,
-    ticks: usize,
     next_tick: Time,
     next_sweep: Time,
-    /// The board has changed since it was drawn.
-    changed: bool,
     folder_has_moved: bool,
+    /// A newer program, which takes over.
     successor: Option<PathBuf>,
 }
 
@@ -68,31 +63,11 @@ pub fn run() -> Result<()> {
     let lock = File::from(std::io::stdin().as_fd().try_clone_to_owned()?);
     anyhow::ensure!(lock.metadata()?.is_file(), "the watcher starts by itself when it is needed");
     std::panic::set_hook(Box::new(|panic| log::write(panic)));
-    let own = Binary::own();
-    let sources = Sources::open()?;
+    let (own, sources) = (Binary::own(), Sources::open()?);
     std::thread::spawn(state_folder::remove_unused);
-    wake::retire_version_0_1();
-    let mut watcher = Watcher {
-        board: Board::default(),
-        pings: Dispatcher::start(),
-        sources,
-        followed: BTreeMap::new(),
-        due: BTreeMap::new(),
-        modes: Modes::default(),
-        phone: away::AwayThreads::new(),
-        registries: BTreeSet::new(),
-        shells: BTreeMap::new(),
-        probes: BTreeMap::new(),
-        dressing: Vec::new(),
-        test_pings: Vec::new(),
-        ticks: 0,
-        next_tick: Time(0),
-        next_sweep: Time(0),
-        changed: false,
-        folder_has_moved: false,
-        successor: None,
-    };
-    let mut needed = Instant::now();
+    watcher_link::retire_version_0_1();
+    ledger::keep_in_memory();
+    let (mut watcher, mut needed) = (Watcher::new(sources), Instant::now());
     // Without its lock file, another watcher can start and nobody can reach this one.
     let is_orphaned = |watcher: &Watcher| {
         watcher.folder_has_moved || lock.metadata().is_ok_and(|lock| lock.nlink() == 0)
@@ -100,12 +75,12 @@ pub fn run() -> Result<()> {
     while !is_orphaned(&watcher) {
         watcher.step(&own);
         let gives_way = watcher.successor.is_some();
-        watcher.pings.outbox.set_paused(gives_way);
+        watcher.records.pings.outbox.set_paused(gives_way);
         if watcher.is_needed() && !gives_way {
             needed = Instant::now();
         }
         let wait = match gives_way {
-            true if watcher.pings.outbox.is_sending() => LAST_PINGS,
+            true if watcher.records.pings.outbox.is_sending() => LAST_PINGS,
             true => Duration::ZERO,
             false => LINGER,
         };
@@ -114,14 +89,14 @@ pub fn run() -> Result<()> {
         }
     }
     let (successor, orphaned) = (watcher.successor.take(), is_orphaned(&watcher));
-    watcher.leave_servers();
+    watcher.records.servers.leave(&watcher.records.board);
     drop(watcher);
     lock.unlock()?;
     // A hook that came while we were leaving found the lock taken, and counts on us.
     if !orphaned
         && (successor.is_some() || store::names().next().is_some() || Modes::load().is_away())
     {
-        wake::start(&successor.unwrap_or(own.path))?;
+        watcher_link::start(&successor.unwrap_or(own.path))?;
     }
     Ok(())
 }
@@ -145,24 +120,40 @@ fn detach() {
 }
 
 impl Watcher {
+    fn new(sources: Sources) -> Watcher {
+        let (servers, pings) = (Servers::new(sources.sender()), Dispatcher::start());
+        let (board, agenda, modes) = (Board::default(), Agenda::default(), Modes::default());
+        Watcher {
+            records: Records { board, agenda, servers, pings, modes },
+            sources,
+            processes: Processes::default(),
+            away: AwayThreads::default(),
+            watched: BTreeSet::new(),
+            test_pings: Vec::new(),
+            next_tick: Time(0),
+            next_sweep: Time(0),
+            folder_has_moved: false,
+            successor: None,
+        }
+    }
+
     fn is_needed(&self) -> bool {
-        self.modes.is_away()
-            || !self.board.records.is_empty()
-            || !self.due.is_empty()
-            || self.phone.is_busy()
-            || self.pings.has_work()
-            || self.test_pings.iter().any(|thread| !thread.is_finished())
-            || !self.board.rows().is_empty()
+        let Records { board, agenda, pings, modes, .. } = &self.records;
+        let is_testing = self.test_pings.iter().any(|thread| !thread.is_finished());
+        let is_busy = modes.is_away() || self.away.is_busy() || pings.has_work() || is_testing;
+        is_busy
+            || !(board.records.is_empty() && agenda.visits.is_empty() && board.rows().is_empty())
     }
 
     fn step(&mut self, own: &Binary) {
-        let soonest =
-            [self.next_tick, self.next_sweep].into_iter().chain(self.due.values().copied());
-        let soonest = soonest
-            .chain(self.next_poll())
-            .chain(self.pings.next_flush(sys::now()))
-            .min()
-            .unwrap_or_default();
+        let Records { agenda, servers, pings, .. } = &self.records;
+        let planned = agenda
+            .visits
+            .values()
+            .copied()
+            .chain(servers.next_poll())
+            .chain(pings.next_flush(sys::now()));
+        let soonest = planned.fold(self.next_tick.min(self.next_sweep), Time::min);
         for wake in self.sources.wait(soonest.since(sys::now()).min(TICK)) {
             self.handle(wake, own);
         }
@@ -175,38 +166,56 @@ impl Watcher {
             self.next_tick = now + TICK;
             self.tick(now);
         }
-        self.poll_servers();
-        self.visit_due_records();
-        if std::mem::take(&mut self.changed) {
-            self.draw();
-            self.follow_processes();
-            self.watch_folders();
+        let records = &mut self.records;
+        records.servers.poll_due(&mut records.board, &mut records.agenda);
+        let now = sys::now();
+        let due: Vec<_> = records.agenda.visits.extract_if(.., |_, due| *due <= now).collect();
+        if !due.is_empty() {
+            records.pings.settings = Settings::current();
         }
-        self.pings.flush(&self.board, self.modes);
+        due.iter().for_each(|(name, _)| records.visit(name, None));
+        if std::mem::take(&mut records.agenda.redraw) {
+            drawing::draw(records);
+            self.processes.follow(&records.board, &mut self.sources);
+            self.watch_registries();
+        }
+        self.records.pings.flush(&self.records.board, self.records.modes);
     }
 
     fn handle(&mut self, wake: Wake, own: &Binary) {
+        let Records { board, agenda, servers, .. } = &mut self.records;
         match wake {
-            Wake::Poke(poke) => {
-                if poke.from.is_newer_than(own) {
-                    self.successor = Some(poke.from.path);
+            Wake::Request(envelope) => {
+                if envelope.from.is_newer_than(own) {
+                    self.successor = Some(envelope.from.path);
                 }
-                self.serve(serde_json::from_str(poke.request.get()).unwrap_or(Request::Sweep));
+                self.serve(serde_json::from_str(envelope.request.get()).unwrap_or(Request::Sweep));
             }
-            Wake::File(path) => self.file_changed(&path),
-            Wake::Lost => self.next_sweep = Time(0),
-            Wake::Exit(process) => self.process_ended(process),
-            Wake::Snapshot(server, snapshot) => self.take_snapshot(&server, *snapshot),
-            Wake::ServerGone(server) => self.drop_server(&server),
+            Wake::File(path) => {
+                _ = self.file_changed(&path).or_else(|| self.watched.take(&path).map(drop))
+            }
+            Wake::EventsLost => self.next_sweep = Time(0),
+            Wake::Exit(process) => {
+                agenda.visit_where(board, |_, session| {
+                    processes::of(session).any(|own| own == process)
+                });
+                if self.processes.shells.contains_key(&process.pid) {
+                    servers.poll_all_now();
+                }
+            }
+            Wake::Snapshot(id, snapshot) => servers.take_snapshot(board, agenda, &id, *snapshot),
+            Wake::ServerGone(id) => servers.forget(board, agenda, &id),
         }
     }
 
     fn serve(&mut self, request: Request) {
         match request {
             Request::Sweep => self.next_sweep = Time(0),
-            Request::Visit(name) => self.visit_soon(&name),
-            Request::Unsaved(heard) => self.take_unsaved(*heard),
-            Request::Account(key, account) => self.pings.note_account(&key, account),
+            Request::Visit(name) => self.records.agenda.visit_now(&name),
+            Request::Unsaved(heard) => self.records.take_unsaved(*heard),
+            Request::Account(key, account) => {
+                _ = self.records.pings.accounts.insert(key.tag(), account)
+            }
             Request::TestPing(id, screens) => {
                 self.test_pings.retain(|thread| !thread.is_finished());
                 self.test_pings.push(std::thread::spawn(|| trial::run(id, screens)));
@@ -214,37 +223,54 @@ impl Watcher {
         }
     }
 
-    fn sweep(&mut self) {
-        self.modes = Modes::load();
-        self.pings.configure();
-        store::servers().for_each(|server| self.follow_server(server));
-        // A full disk may have kept one from being noted.
-        self.board.servers.values().for_each(|view| _ = store::register(&view.server));
-        self.followed.values_mut().for_each(servers::Followed::poll_now);
-        let names: Vec<_> = store::names().chain(self.board.records.keys().cloned()).collect();
-        for name in names {
-            if let Some(record) =
-                store::read(&name).filter(|_| !self.board.records.contains_key(&name))
-            {
-                self.board.records.insert(name.clone(), record);
+    /// `None` if it is no status file. It may be the registry itself, whose watch goes with it.
+    fn file_changed(&mut self, path: &Path) -> Option<()> {
+        let file_name = path.file_name()?.to_str()?;
+        let (pid, Records { board, agenda, .. }) = (files::pid_in(file_name)?, &mut self.records);
+        agenda.visit_where(board, |_, it| {
+            it.parked().is_some() || it.process().is_some_and(|own| own.pid == pid)
+        });
+        self.records.adopt(path.parent()?, &[file_name.into()]);
+        Some(())
+    }
+
+    /// Watches each registry once it exists, and until then looks for it.
+    fn watch_registries(&mut self) {
+        for folder in &self.records.board.registries() - &self.watched {
+            self.watched.extend(self.sources.watch(&folder).then(|| folder.clone()));
+            if folder.is_dir() {
+                let Records { board, agenda, .. } = &mut self.records;
+                agenda.visit_where(board, |_, it| it.identity().registry.as_ref() == Some(&folder));
+                self.records.adopt(&folder, &files::names(&folder));
             }
-            self.visit_soon(&name);
         }
-        self.registries.clear();
-        self.board.noted_registries = store::registries();
-        self.watch_folders();
-        self.phone.start(self.modes, self.pings.routes());
-        self.changed = true;
+    }
+
+    fn sweep(&mut self) {
+        let Records { board, agenda, servers, modes, .. } = &mut self.records;
+        *modes = Modes::load();
+        store::servers().for_each(|server| servers.follow(board, server));
+        // A full disk may have kept one from being noted.
+        board.servers.values().for_each(|view| _ = store::register(&view.server));
+        servers.poll_all_now();
+        let unknown = store::read_all(|name| !board.records.contains_key(name));
+        board.records.extend(unknown);
+        store::names()
+            .chain(board.records.keys().cloned())
+            .for_each(|name| agenda.visit_now(&name));
+        (board.noted_registries, agenda.redraw) = (store::registries(), true);
+        self.watched.clear();
     }
 
     fn tick(&mut self, now: Time) {
-        self.check_processes(now);
-        self.check_clients();
+        let Records { board, agenda, servers, pings, modes } = &mut self.records;
+        self.processes.check(board, &self.sources, agenda, now);
+        servers.check_clients(board);
         self.folder_has_moved = state_folder::has_moved();
-        self.pings.forget_ended(&self.board);
-        self.pings.configure();
-        self.phone.start(self.modes, self.pings.routes());
-        self.watch_folders();
-        self.changed |= self.modes.muted_until.take_if(|until| *until <= now).is_some();
+        pings.forget_ended(board);
+        pings.settings = Settings::current();
+        self.away.start(*modes, &pings.settings.routes);
+        agenda.redraw |= modes.muted_until.take_if(|until| *until <= now).is_some();
+        self.watch_registries();
     }
 }

@@ -1,163 +1,173 @@
 //! Keeps the picture of each tmux server up to date.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::thread::JoinHandle;
 use std::time::Duration;
 
 use anyhow::Result;
 
-use super::Watcher;
-use super::follower::{extra, follow};
-use super::records::TMUX_PATIENCE;
-use super::sources::Wake;
-use crate::board::View;
-use crate::core::{Agent, Phase, Session, State, Time, WallTime};
-use crate::draw::bar::Bar;
-use crate::store::{self, Name, Written};
+use super::agenda::Agenda;
+use super::sources::{Sender, Wake};
+use crate::core::{State, Time, WallTime};
+use crate::sessions::reconcile::uses_title;
+use crate::sessions::store::{self, Name};
+use crate::sessions::{Board, View};
 use crate::sys::{self, child, log};
-use crate::tmux::snapshot::Snapshot;
-use crate::tmux::{Server, dress, hooks};
+use crate::tmux::follow::{extra, follow};
+use crate::tmux::{Server, Snapshot, hooks, status_line};
+use crate::ui::bar::Bar;
 
+/// The bar of every other server waits this long, once, for one that has stopped.
+pub const TMUX_TIMEOUT: Duration = Duration::from_millis(500);
 /// For a title that is a witness, and for a user whose first key must release a hook.
-pub const CLOSE_POLL: Duration = Duration::from_millis(200);
-/// For a resting Codex in front of the user: only its title tells of `/new`.
+const FAST_POLL: Duration = Duration::from_millis(200);
+/// For a resting session in front of the user, if only its title would tell of a new one.
 const TITLE_POLL: Duration = Duration::from_millis(500);
 /// For labels that hold a window's number: renumbering fires no hook.
-const LOOSE_POLL: Duration = Duration::from_secs(2);
+const SLOW_POLL: Duration = Duration::from_secs(2);
 
 #[derive(Default)]
 pub struct Followed {
     /// The server has not answered, so nothing more is asked of it until it does.
-    pub stalled: bool,
+    stalled: bool,
     leaving: Arc<AtomicBool>,
     next_poll: Option<Time>,
     pub bar: Bar,
-    /// The line that we last wrote, and when.
-    pub pushed: Option<(String, Time)>,
+    /// The summary that we last wrote, and when.
+    pub written: Option<(String, Time)>,
     last_input: WallTime,
 }
 
 impl Followed {
-    pub fn poll_now(&mut self) {
-        self.next_poll = Some(Time(0));
-    }
-
     fn poll_by(&mut self, time: Time) {
         self.next_poll = Some(self.next_poll.map_or(time, |planned| planned.min(time)));
     }
 
     /// After a visit to one of its records, whose pane was last written at `written`.
-    pub fn note(&mut self, result: Result<()>, written: Time, now: Time) {
+    pub fn note_visit(&mut self, result: Result<()>, written: Time, now: Time) {
         self.check(result);
-        if now.since(written) < CLOSE_POLL {
+        if now.since(written) < FAST_POLL {
             // The write's own hook brings a snapshot, unless a session's hook hides ours.
-            self.poll_by(now + CLOSE_POLL);
+            self.poll_by(now + FAST_POLL);
         }
     }
 
     pub fn check<T>(&mut self, result: Result<T>) -> Option<T> {
         if result.as_ref().is_err_and(|error| error.is::<child::TimedOut>()) {
-            (self.stalled, self.pushed) = (true, None);
-            self.poll_now();
+            (self.stalled, self.written, self.next_poll) = (true, None, Some(Time(0)));
         }
         log::failure(result)
     }
 }
 
-impl Watcher {
-    pub(super) fn follow_server(&mut self, server: Server) {
+/// It has an entry for each server on the board.
+pub struct Servers {
+    followed: BTreeMap<String, Followed>,
+    sender: Sender,
+    /// The threads that put the summary back into a status line.
+    repairs: Vec<JoinHandle<()>>,
+}
+
+impl Servers {
+    pub fn new(sender: Sender) -> Servers {
+        Servers { followed: BTreeMap::new(), sender, repairs: Vec::new() }
+    }
+
+    pub fn answering(&mut self, id: &str) -> Option<&mut Followed> {
+        self.followed.get_mut(id).filter(|followed| !followed.stalled)
+    }
+
+    pub fn follow(&mut self, board: &mut Board, server: Server) {
         if self.followed.contains_key(&server.id) {
             return;
         }
-        let followed = Followed::default();
-        let (own, sender, leaving) =
-            (server.clone(), self.sources.sender(), followed.leaving.clone());
+        let leaving = self.followed.entry(server.id.clone()).or_default().leaving.clone();
+        board.servers.insert(server.id.clone(), View { server: server.clone(), snapshot: None });
+        let sender = self.sender.clone();
         std::thread::spawn(move || {
-            while log::failure(follow(&own, &sender, &leaving)).is_none() {
-                std::thread::sleep(LOOSE_POLL);
+            let take =
+                |snapshot| sender.send(Wake::Snapshot(server.id.clone(), Box::new(snapshot)));
+            while log::failure(follow(&server, || !leaving.load(Ordering::Relaxed), take)).is_none()
+            {
+                std::thread::sleep(SLOW_POLL);
             }
-            sender.send(Wake::ServerGone(own.id));
+            sender.send(Wake::ServerGone(server.id));
         });
-        self.followed.insert(server.id.clone(), followed);
-        self.board.servers.insert(server.id.clone(), View { server, snapshot: None });
     }
 
-    pub(super) fn drop_server(&mut self, id: &str) {
+    pub fn forget(&mut self, board: &mut Board, agenda: &mut Agenda, id: &str) {
         self.followed.remove(id);
-        self.board.servers.remove(id);
+        board.servers.remove(id);
         store::unregister(id);
-        let names = self
-            .board
+        board
             .records
             .keys()
-            .filter(|name| name.place().is_some_and(|(server, _)| server == id));
-        self.due.extend(names.map(|name| (name.clone(), Time(0))));
-        self.changed = true;
+            .filter(|name| name.pane_in(id).is_some())
+            .for_each(|name| agenda.visit_now(name));
+        agenda.redraw = true;
     }
 
-    pub(super) fn take_snapshot(&mut self, id: &str, mut snapshot: Snapshot) {
-        let (Some(view), Some(followed)) =
-            (self.board.servers.get_mut(id), self.followed.get_mut(id))
+    pub fn take_snapshot(
+        &mut self,
+        board: &mut Board,
+        agenda: &mut Agenda,
+        id: &str,
+        mut new: Snapshot,
+    ) {
+        let Some((view, followed)) = board.servers.get_mut(id).zip(self.followed.get_mut(id))
         else {
             return;
         };
         let old = view.snapshot.as_ref();
         followed.stalled = false;
-        if old.is_some_and(|old| old.taken > snapshot.taken) {
+        if old.is_some_and(|old| old.taken > new.taken) {
             return;
         }
-        old.inspect(|old| snapshot.keep_times_of(old));
-        view.server.pid = snapshot.pid;
-        if old.is_none() || snapshot.extra.starts_with('!') {
-            let set = hooks::set_for_watcher(snapshot.version);
-            followed.check(view.server.run_until(set, child::within(TMUX_PATIENCE)));
+        old.inspect(|old| new.keep_times_of(old));
+        view.server.pid = new.pid;
+        if old.is_none() || new.extra.starts_with('!') {
+            let set = hooks::set_for_watcher(new.version);
+            followed.check(view.server.run_until(set, child::within(TMUX_TIMEOUT)));
         }
-        if old.is_none_or(|old| (&old.extra, &old.options) != (&snapshot.extra, &snapshot.options))
-        {
+        if old.is_none_or(|old| (&old.extra, &old.options) != (&new.extra, &new.options)) {
             let server = view.server.clone();
-            self.dressing.retain(|thread| !thread.is_finished());
-            self.dressing.push(std::thread::spawn(move || {
-                _ = log::failure(dress::apply(&server, dress::Goal::Keep))
-            }));
+            let repair =
+                move || _ = log::failure(status_line::apply(&server, status_line::Goal::Keep));
+            self.repairs.retain(|thread| !thread.is_finished());
+            self.repairs.push(std::thread::spawn(repair));
         }
-        for (name, record) in &self.board.records {
-            let Some((_, pane_id)) = name.place().filter(|(server, _)| *server == id) else {
-                continue;
-            };
-            let pane = snapshot.panes.get(pane_id);
-            let agrees = pane.is_some_and(|pane| {
-                !pane.dead
-                    && pane.state == record.state()
-                    && record.written == Written::Word(pane.state)
-                    && Some(pane.pid) == record.shell
-            });
-            let watched = snapshot.clients_at(pane_id).next().is_some();
-            let uses_title = record.sessions.iter().any(|session| session.agent == Agent::Codex);
-            if !agrees || watched || uses_title || record.sessions.is_empty() {
-                self.due.insert(name.clone(), Time(0));
+        for (name, record) in &board.records {
+            let Some(pane) = name.pane_in(id) else { continue };
+            let is_in_view = new.clients_at(pane).next().is_some();
+            if is_in_view
+                || !record.agrees_with(new.facts(pane))
+                || record.sessions.iter().any(uses_title)
+            {
+                agenda.visit_now(name);
             }
         }
-        self.changed |=
-            old.is_none_or(|old| Snapshot { taken: snapshot.taken, ..old.clone() } != snapshot);
-        view.snapshot = Some(snapshot);
+        agenda.redraw |= old.is_none_or(|old| Snapshot { taken: new.taken, ..old.clone() } != new);
+        view.snapshot = Some(new);
     }
 
-    pub(super) fn next_poll(&self) -> Option<Time> {
+    pub fn next_poll(&self) -> Option<Time> {
         self.followed.values().filter_map(|followed| followed.next_poll).min()
     }
 
-    pub(super) fn poll_servers(&mut self) {
+    pub fn poll_all_now(&mut self) {
+        self.followed.values_mut().for_each(|followed| followed.poll_by(Time(0)));
+    }
+
+    pub fn poll_due(&mut self, board: &mut Board, agenda: &mut Agenda) {
         let now = sys::now();
-        let is_due =
-            |followed: &mut Followed| followed.next_poll.take_if(|due| *due <= now).is_some();
-        let due: Vec<_> = self
+        let due = self
             .followed
             .iter_mut()
-            .filter_map(|(id, followed)| is_due(followed).then(|| id.clone()))
-            .collect();
-        for id in due {
-            let (Some(view), Some(followed)) =
-                (self.board.servers.get(&id), self.followed.get_mut(&id))
+            .filter_map(|(id, it)| it.next_poll.take_if(|due| *due <= now).map(|_| id.clone()));
+        for id in due.collect::<Vec<_>>() {
+            let Some((view, followed)) = board.servers.get(&id).zip(self.followed.get_mut(&id))
             else {
                 continue;
             };
@@ -166,70 +176,57 @@ impl Watcher {
                 let _ = view
                     .server
                     .run_until([hooks::signal()], child::within(Duration::from_millis(50)));
-                followed.poll_by(now + LOOSE_POLL);
+                followed.poll_by(now + SLOW_POLL);
             } else if view.snapshot.is_some() {
-                let taken = Snapshot::take(&view.server, &extra(), child::within(TMUX_PATIENCE));
+                let taken = Snapshot::take(&view.server, &extra(), child::within(TMUX_TIMEOUT));
                 if taken.as_ref().is_err_and(|error| view.server.has_ended(&error.to_string())) {
-                    self.drop_server(&id);
+                    self.forget(board, agenda, &id);
                 } else if let Some(snapshot) = followed.check(taken) {
-                    self.take_snapshot(&id, snapshot);
-                    self.plan_polls(now);
+                    self.take_snapshot(board, agenda, &id, snapshot);
+                    self.plan_polls(board, now);
                 }
             }
         }
     }
 
-    pub(super) fn plan_polls(&mut self, now: Time) {
-        let needs_close_look = |session: &Session| {
-            let at_work = session.phase == Phase::Turn
-                || session.state() == Some(State::Working)
-                || !session.dialogs.is_empty();
-            session.holds().any(|hold| hold.hides_dialog)
-                || (session.agent == Agent::Codex
-                    && at_work
-                    && session.state() != Some(State::Idle))
-        };
-        for (name, _) in self.board.sessions().filter(|(_, session)| needs_close_look(session)) {
-            if let Some(followed) =
-                name.place().and_then(|(server, _)| self.followed.get_mut(server))
+    /// For the changes that fire no tmux hook.
+    pub fn plan_polls(&mut self, board: &Board, now: Time) {
+        for (name, session) in board.sessions() {
+            let Some((id, pane)) = name.place() else { continue };
+            let Some((view, followed)) = board.servers.get(id).zip(self.followed.get_mut(id))
+            else {
+                continue;
+            };
+            let is_in_view =
+                || view.snapshot.iter().any(|snapshot| snapshot.clients_at(pane).next().is_some());
+            if session.holds().any(|hold| hold.hides_dialog)
+                || (uses_title(session) && session.is_mid_turn())
             {
-                followed.poll_by(now + CLOSE_POLL);
-            }
-        }
-        for (name, _) in self.board.sessions().filter(|(_, session)| session.title_mark.is_some()) {
-            if let Some((server, pane)) = name.place()
-                && let Some(followed) = self.followed.get_mut(server)
-                && let Some(snapshot) = &self.board.servers[server].snapshot
-                && snapshot.clients_at(pane).next().is_some()
-            {
+                followed.poll_by(now + FAST_POLL);
+            } else if session.identity().title_mark.is_some() && is_in_view() {
                 followed.poll_by(now + TITLE_POLL);
             }
         }
-        for (id, followed) in
-            self.followed.iter_mut().filter(|(_, followed)| followed.bar.has_locations)
-        {
-            let attached = self.board.servers[id]
-                .snapshot
-                .as_ref()
-                .is_some_and(|snapshot| !snapshot.clients.is_empty());
-            let shown = followed.pushed.as_ref().is_some_and(|(line, _)| line.contains(':'));
-            if attached && shown {
-                followed.poll_by(now + LOOSE_POLL);
+        for (id, followed) in self.followed.iter_mut().filter(|(_, it)| it.bar.has_locations) {
+            let is_attached =
+                board.servers[id].snapshot.iter().any(|snapshot| !snapshot.clients.is_empty());
+            if is_attached && followed.written.as_ref().is_some_and(|(line, _)| line.contains(':'))
+            {
+                followed.poll_by(now + SLOW_POLL);
             }
         }
     }
 
     /// A user who comes back to a pane that is already on screen fires no hook, but types.
-    pub(super) fn check_clients(&mut self) {
+    pub fn check_clients(&mut self, board: &Board) {
         for (id, followed) in &mut self.followed {
-            let View { server, snapshot } = &self.board.servers[id];
+            let View { server, snapshot } = &board.servers[id];
             let waits = |pane: &str| {
-                let front = self
-                    .board
+                let front = board
                     .records
                     .get(&Name::of_pane(server, pane))
                     .and_then(|record| record.front());
-                front.is_some_and(|front| front.state() <= Some(State::Done) && !front.seen)
+                front.is_some_and(|front| front.state() <= Some(State::Done) && !front.seen())
             };
             let clients = snapshot
                 .iter()
@@ -237,26 +234,25 @@ impl Watcher {
                 .filter(|client| waits(&client.pane));
             let input = clients
                 .filter_map(|client| std::fs::metadata(&client.tty).ok()?.accessed().ok())
-                .map(WallTime::from)
                 .max();
             if input
+                .map(WallTime::from)
                 .is_some_and(|input| std::mem::replace(&mut followed.last_input, input) != input)
             {
-                followed.poll_now();
+                followed.poll_by(Time(0));
             }
         }
     }
 
-    pub(super) fn leave_servers(&mut self) {
-        self.dressing.drain(..).for_each(|thread| _ = thread.join());
+    pub fn leave(&mut self, board: &Board) {
+        self.repairs.drain(..).for_each(|thread| _ = thread.join());
         for (id, followed) in &self.followed {
             followed.leaving.store(true, Ordering::Relaxed);
-            let view = &self.board.servers[id];
-            let version =
-                view.snapshot.as_ref().map(|snapshot| snapshot.version).unwrap_or_default();
-            let unset = hooks::unset_for_watcher(version);
-            let _ =
-                view.server.run_until(unset.chain([hooks::signal()]), child::within(TMUX_PATIENCE));
+            let View { server, snapshot } = &board.servers[id];
+            let unset = hooks::unset_for_watcher(
+                snapshot.as_ref().map(|it| it.version).unwrap_or_default(),
+            );
+            let _ = server.run_until(unset.chain([hooks::signal()]), child::within(TMUX_TIMEOUT));
         }
     }
 }

@@ -17,22 +17,22 @@ use rustix::fs::OFlags;
 use serde_json::value::RawValue;
 
 use crate::core::Process;
+use crate::sessions::file_watcher;
+use crate::sessions::watcher_link::{self, Envelope};
 use crate::sys::{child, log, process};
-use crate::tmux::snapshot::Snapshot;
-use crate::wake::{self, Poke};
+use crate::tmux::Snapshot;
 
 pub enum Wake {
     /// The request is left as JSON: a newer program may send one that this one does not know.
-    Poke(Poke<Box<RawValue>>),
+    Request(Envelope<Box<RawValue>>),
     File(PathBuf),
-    /// Events were dropped.
-    Lost,
+    EventsLost,
     Exit(Process),
     Snapshot(String, Box<Snapshot>),
     ServerGone(String),
 }
 
-/// For other threads.
+/// Wakes the watcher from another thread.
 #[derive(Clone)]
 pub struct Sender(mpsc::Sender<Wake>, Arc<PipeWriter>);
 
@@ -57,7 +57,7 @@ pub struct Sources {
 
 impl Sources {
     pub fn open() -> Result<Sources> {
-        let path = wake::pipe_path();
+        let path = watcher_link::pipe_path();
         let _ = fs::remove_file(&path);
         let name = std::ffi::CString::new(path.as_os_str().as_bytes())?;
         // SAFETY: `name` is a C string that outlives the call.
@@ -76,13 +76,12 @@ impl Sources {
         let (sender, queue) = mpsc::channel();
         let sender = Sender(sender, Arc::new(rope));
         let for_files = sender.clone();
-        let files =
-            crate::changes::file_watcher(move |event: notify::Result<notify::Event>| match event {
-                Ok(event) if !event.need_rescan() => {
-                    event.paths.into_iter().for_each(|path| for_files.send(Wake::File(path)))
-                }
-                _ => for_files.send(Wake::Lost),
-            });
+        let files = file_watcher(move |event: notify::Result<notify::Event>| match event {
+            Ok(event) if !event.need_rescan() => {
+                event.paths.into_iter().for_each(|path| for_files.send(Wake::File(path)))
+            }
+            _ => for_files.send(Wake::EventsLost),
+        });
         let (files, exits) = (log::failure(files), BTreeMap::new());
         Ok(Sources { pipe, unfinished: Vec::new(), bell, sender, queue, files, exits })
     }
@@ -130,12 +129,12 @@ impl Sources {
         let _ = (self.pipe.read_to_end(&mut lines), self.bell.read_to_end(&mut Vec::new()));
         let whole = lines.iter().rposition(|&byte| byte == b'\n').unwrap_or(0);
         self.unfinished = lines.split_off(whole);
-        let pokes =
+        let requests =
             lines.split(|&byte| byte == b'\n').filter_map(|line| serde_json::from_slice(line).ok());
         ended
             .into_iter()
             .map(Wake::Exit)
-            .chain(pokes.map(Wake::Poke))
+            .chain(requests.map(Wake::Request))
             .chain(self.queue.try_iter())
             .collect()
     }

@@ -185,8 +185,12 @@ fn cursor_is_one_session_through_both_files() {
     let home = Home::new();
     home.collect_pings("");
     let tmux = home.tmux("default");
-    for line in include_str!("../../fixtures/cursor/turns.jsonl").lines().take(4) {
-        let payload = &serde_json::from_str::<serde_json::Value>(line).unwrap()["event"];
+    for line in include_str!("../../fixtures/cursor/turns.jsonl")
+        .lines()
+        .filter(|row| row.contains("\"hook\""))
+        .take(4)
+    {
+        let payload = &serde_json::from_str::<serde_json::Value>(line).unwrap()["hook"];
         let own = feed(
             &mut tmux.program("%0", &["hook", "--agent", "cursor"]),
             payload.to_string().as_bytes(),

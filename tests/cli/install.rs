@@ -118,7 +118,7 @@ fn a_file_that_is_not_understood_stops_everything() {
         (SETTINGS, "{\"hooks\": {\"Stop\": {}}}", "\"Stop\" is not a list"),
         (".codex/config.toml", "a = 1\nb =", "line 2"),
         (".hermes/config.yaml", "a: 1\nb: [", "line"),
-        (".hermes/config.yaml", "hooks: {x: [{command: a}]}", "cannot be changed safely"),
+        (".hermes/config.yaml", "a: &a {x: [{command: a}]}\nhooks: *a", "cannot be changed safely"),
     ] {
         let home = Home::new();
         home.write(name, text);
@@ -248,7 +248,7 @@ fn the_manual_and_the_plugin_agree_with_the_program() {
         let default = if default.is_empty() { "auto".into() } else { format!("`{default}`") };
         assert!(tmux_page.contains(&format!("| `@claude-state-{name}` | {default} |")), "{name}");
     }
-    assert_eq!(page("plugin/hooks/hooks.json"), claude_state::setup::plugin_hooks().unwrap());
+    assert_eq!(page("plugin/hooks/hooks.json"), claude_state::agent::plugin_hooks().unwrap());
     let (home, configuration) = (Home::new(), page("docs/configuration.md"));
     for example in fenced(&configuration, "toml") {
         home.configure(example);

@@ -109,7 +109,7 @@ fn it_is_right_with_the_watcher_dead() {
     home.kill_watcher();
     signal(killed.pid, Signal::KILL);
     // Right after a prompt, the registry is still given time to say `busy`.
-    std::thread::sleep(2 * claude_state::core::FLIP);
+    std::thread::sleep(2 * claude_state::core::DEBOUNCE);
     interrupted.status("idle");
     let rows = home.list();
     assert_eq!((rows.len(), &rows[0]["state"]), (1, &json!("idle")));

@@ -77,9 +77,9 @@ fn no_damaged_input_makes_a_noise_or_a_lasting_state() {
     let entries = recorded("claude-2.1.358", "registry");
     let agents = [
         ("claude", recorded("claude-2.1.358", "hook")),
-        ("codex", recorded("codex", "event")),
-        ("hermes", recorded("hermes", "event")),
-        ("cursor", recorded("cursor", "event")),
+        ("codex", recorded("codex", "hook")),
+        ("hermes", recorded("hermes", "hook")),
+        ("cursor", recorded("cursor", "hook")),
     ];
     for round in 0..400 {
         let (agent, payloads) = &agents[(round % 6usize).saturating_sub(2)];

@@ -11,8 +11,8 @@ const MINUTE: u64 = 60_000;
 
 fn player() -> Player {
     let mut player = Player::default();
-    player.manners.remind_after = Duration::from_millis(5 * MINUTE);
-    player.manners.remind_job_after = Duration::from_millis(30 * MINUTE);
+    player.context.remind_after = Duration::from_millis(5 * MINUTE);
+    player.context.remind_job_after = Duration::from_millis(30 * MINUTE);
     player.wait(1000).hear(prompt("go")).witness(Status::Busy).wait(1000);
     player
 }
@@ -57,7 +57,7 @@ fn a_permission_that_another_hook_grants_is_silent() {
 #[test]
 fn a_dialog_that_is_looked_at_only_reminds() {
     let mut player = player();
-    player.manners.looking = true;
+    player.context.looking = true;
     player.hear(asks("ls")).witness(Status::Waiting).wait(10 * MINUTE);
     assert_eq!(player.pings(), ["Still needs input: approve ls"]);
 }
@@ -66,8 +66,8 @@ fn a_dialog_that_is_looked_at_only_reminds() {
 fn a_closing_question_needs_input_until_it_is_seen() {
     let mut player = player();
     player.hear(stop("Fixed. Shall I push?", json!([]))).witness(Status::Idle).wait(MINUTE);
-    assert_eq!(player.shown, "done Fixed.");
-    player.session.seen = true;
+    assert_eq!(player.story.shown, "done Fixed.");
+    player.look();
     player.settle().wait(10 * MINUTE);
     assert_eq!(player.pings(), ["Needs input: Shall I push?", "withdrawn"]);
 }
@@ -109,12 +109,12 @@ fn a_monitors_rounds_are_silent_but_its_failure_is_not() {
 fn a_flip_of_the_registry_changes_neither_age_nor_seen_nor_pings() {
     let mut player = player();
     player.hear(stop("Done.", json!([]))).witness(Status::Idle).wait(MINUTE);
-    player.session.seen = true;
-    let since = player.settle().session.shown.since;
+    player.look();
+    let since = player.settle().session.since();
     for lasts in [16, 5000] {
         player.witness(Status::Busy).wait(lasts).witness(Status::Idle).wait(MINUTE);
     }
-    assert_eq!((player.session.shown.since, player.session.seen), (since, true));
+    assert_eq!((player.session.since(), player.session.seen()), (since, true));
     assert_eq!(player.pings(), ["Replied: Done.", "withdrawn"]);
 }
 
@@ -122,7 +122,7 @@ fn a_flip_of_the_registry_changes_neither_age_nor_seen_nor_pings() {
 fn away_mode_sends_what_already_waits() {
     let mut player = player();
     player.hear(stop("Done.", json!([]))).witness(Status::Idle).wait(MINUTE);
-    player.manners.away_since = Some(player.now);
+    player.context.away_since = Some(player.now);
     player.settle().wait(MINUTE).settle();
     assert_eq!(player.pings(), ["Replied: Done.", "Replied: Done."]);
 }

@@ -78,9 +78,9 @@ proptest! {
     #[test]
     fn the_process_outranks_everything(moves in history(true)) {
         let mut player = played(&moves);
-        player.facts.life = Life::Suspended;
+        player.life = Life::Suspended;
         prop_assert_eq!(player.settle().session.state(), Some(State::Idle));
-        player.facts.life = Life::Gone;
+        player.life = Life::Gone;
         prop_assert_eq!(player.settle().session.state(), None);
     }
 
@@ -117,16 +117,16 @@ proptest! {
             moves.iter().flat_map(|step| [Some(step.clone()), is_repeatable(step).then(|| filler(step))]).flatten().collect()
         };
         let (mut once, mut twice) = (played(&echoed(|_| Move::Wait(1))), played(&echoed(Move::clone)));
-        prop_assert_eq!(&once.wait(3000).shown, &twice.wait(3000).shown);
+        prop_assert_eq!(&once.wait(3000).story.shown, &twice.wait(3000).story.shown);
         prop_assert_eq!(once.pings(), twice.pings());
     }
 
     #[test]
     fn a_restart_from_the_record_repeats_nothing(moves in history(true)) {
         let mut player = played(&moves);
-        let told = player.wait(3000).story.len();
+        let told = player.wait(3000).story.lines.len();
         player.session = serde_json::from_str(&serde_json::to_string(&player.session).unwrap()).unwrap();
-        prop_assert_eq!(player.settle().wait(3000).story.len(), told);
+        prop_assert_eq!(player.settle().wait(3000).story.lines.len(), told);
     }
 
     #[test]

@@ -1,145 +1,301 @@
-//! Recorded timelines.
+//! Recorded timelines, through the adapters and the records that the hook and the watcher use.
+//!
+//! Time is virtual, and a shell stands in for each recorded process. Nothing is written to tmux.
 
 use std::collections::BTreeMap;
-use std::fmt::Write;
+use std::fs;
+use std::io::{BufRead, BufReader, Write};
+use std::os::unix::net::UnixListener;
+use std::os::unix::process::CommandExt;
 use std::path::Path;
+use std::process::{Child, Command, Stdio};
+use std::time::Instant;
 
-use claude_state::agent::claude::registry::Entry;
-use claude_state::core::{Agent, Event, Life, Process, Witness};
+use claude_state::agent::{self, Agent, Caller, Look};
+use claude_state::core::schedule::PingContext;
+use claude_state::core::{Life, Offset, Record, Session, Time, Title};
+use claude_state::sessions::store::{self, Locked, Name};
+use claude_state::sessions::{Board, Heard, locate::locate, reconcile};
+use claude_state::sys::process;
+use claude_state::tmux::Server;
+use rustix::process::{Pid, Signal, kill_process};
 use serde_json::Value;
 
-use crate::{Player, translate};
+use crate::{Story, translate};
+
+/// The time of a recording's start.
+const START: u64 = 1_000_000;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Witnesses {
-    /// The registry, and the hooks that a plain `install` adds.
+    /// The agent's own status, and the hooks that a plain `install` adds.
     Both,
     /// Every hook, as after `install --hooks-only`.
     HooksAlone,
 }
 
-fn timelines(folder: &str) -> BTreeMap<String, Vec<Value>> {
+struct Replay<'a> {
+    agent: &'static dyn Agent,
+    rows: &'a [Value],
+    server: &'a Server,
+    /// The stand-ins' pids, by recorded pid.
+    pids: BTreeMap<u64, u32>,
+    shells: Vec<Child>,
+    title: Option<Title<'a>>,
+    clock: Offset,
+    now: Time,
+    due: Option<Time>,
+    story: Story,
+}
+
+fn change(name: &Name, edit: impl FnOnce(&mut Record)) {
+    let mut locked = Locked::open(name, Instant::now()).unwrap();
+    edit(&mut locked.record);
+    locked.save().unwrap();
+}
+
+impl Replay<'_> {
+    /// A hook that does not say is of the first process.
+    fn recorded_pid(&self, row: &Value) -> u64 {
+        let of_hook = row["env"]["CLAUDE_PID"].as_str().map(|pid| pid.parse().unwrap());
+        of_hook
+            .or_else(|| [row].into_iter().chain(self.rows).find_map(|row| row["pid"].as_u64()))
+            .unwrap_or_default()
+    }
+
+    fn variable(&self, row: &Value, name: &str) -> Option<String> {
+        match name {
+            "TMUX" => Some(self.server.socket.to_str()?.into()),
+            "TMUX_PANE" if row["env"].is_null() => Some("%0".into()),
+            "CLAUDE_PID" => {
+                row["env"].get(name).map(|_| self.pids[&self.recorded_pid(row)].to_string())
+            }
+            _ => row["env"][name].as_str().map(String::from),
+        }
+    }
+
+    /// Starts the stand-in for this row's process. Its hooks tell what kind of process it was.
+    fn stand_in(&mut self, row: &Value) -> u32 {
+        let recorded = self.recorded_pid(row);
+        if let Some(pid) = self.pids.get(&recorded) {
+            return *pid;
+        }
+        let hooks = || self.rows.iter().filter(|row| row["hook"].is_object());
+        let own: Vec<_> = hooks().filter(|row| self.recorded_pid(row) == recorded).collect();
+        let is_nested = own.iter().any(|row| row["env"]["CLAUDE_CODE_ENTRYPOINT"] == "sdk-cli");
+        if is_nested {
+            return *self
+                .pids
+                .entry(recorded)
+                .or_insert(ask(&mut self.shells[0], "sleep 600 & echo $!"));
+        }
+        let mut shell = Command::new("sh");
+        shell
+            .arg0(self.agent.about().program)
+            .args(["-s", "--"])
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped());
+        let team = own.iter().find_map(|row| row["hook"]["teammate_name"].as_str());
+        if let Some(name) = team.filter(|_| !self.pids.is_empty()) {
+            let lead = hooks().next().unwrap()["hook"]["session_id"].as_str().unwrap();
+            shell.args(["--agent-name", name, "--parent-session-id", lead]);
+        }
+        for name in ["TMUX", "TMUX_PANE"] {
+            shell.envs(own.first().and_then(|row| Some((name, self.variable(row, name)?))));
+        }
+        self.shells.push(shell.spawn().unwrap());
+        *self.pids.entry(recorded).or_insert(ask(self.shells.last_mut().unwrap(), "echo $$"))
+    }
+
+    fn hook(&mut self, row: &Value) {
+        // The title was sampled seconds apart, so a sample says nothing about the time after a hook.
+        if self.title.take().is_some() {
+            let forget = |session: &mut Session| _ = session.settle(Life::Running, None, self.now);
+            change(&Name::of_pane(self.server, "%0"), |record| {
+                record.sessions.iter_mut().for_each(forget)
+            });
+        }
+        let caller =
+            Caller { parent: self.stand_in(row), variable: &|name| self.variable(row, name) };
+        let report = translate(self.agent, &row["hook"]);
+        if let Some((arrival, report)) =
+            report.and_then(|report| locate(self.agent, report, &caller, Instant::now()))
+        {
+            change(&arrival.key().record, |record| {
+                _ = Heard { arrival, report, at: self.now }.apply(record)
+            });
+        }
+    }
+
+    fn status_file(&mut self, row: &Value) {
+        let (folder, name) =
+            (self.agent.registry().unwrap(), format!("{}.json", self.stand_in(row)));
+        let Some(mut entry) = row["registry"].as_object().cloned() else {
+            return fs::remove_file(folder.join(name)).unwrap();
+        };
+        // These would say that the file is another process's.
+        entry.retain(|key, _| key != "procStart" && key != "startedAt");
+        fs::write(folder.join(&name), Value::from(entry).to_string()).unwrap();
+        let board = Board { records: store::read_all(|_| true), ..Board::default() };
+        for arrival in board.untracked(&folder, &[name]) {
+            change(&arrival.key().record, |record| _ = arrival.join(record));
+        }
+    }
+
+    fn settle(&mut self) {
+        let (look, mut due) =
+            (Look { title: self.title, now: self.now, clock: self.clock }, Vec::new());
+        let mut names: Vec<_> = store::names().collect();
+        // A pane may show the worker of its session, which has no pane.
+        names.sort_by_key(|name| name.place().is_some());
+        for name in names {
+            change(&name, |record| {
+                due.extend(reconcile::refresh(record, look));
+                if let Some(first) =
+                    record.sessions.first_mut().filter(|_| name == Name::of_pane(self.server, "%0"))
+                {
+                    due.extend(self.story.note(first, PingContext::default(), self.now));
+                }
+            });
+        }
+        self.due = due.into_iter().min();
+    }
+
+    fn advance_to(&mut self, time: Time) {
+        while let Some(due) = self.due.filter(|due| *due <= time) {
+            assert!(due > self.now, "a deadline must lie ahead");
+            self.now = due;
+            self.settle();
+        }
+        self.now = time;
+    }
+}
+
+/// Runs a line that prints a pid.
+fn ask(shell: &mut Child, line: &str) -> u32 {
+    writeln!(shell.stdin.as_mut().unwrap(), "{line}").unwrap();
+    BufReader::new(shell.stdout.as_mut().unwrap()).lines().next().unwrap().unwrap().parse().unwrap()
+}
+
+impl Drop for Replay<'_> {
+    fn drop(&mut self) {
+        let running = self.pids.values().filter(|pid| process::find(**pid).is_some());
+        running.for_each(|pid| {
+            _ = kill_process(Pid::from_raw(pid.cast_signed()).unwrap(), Signal::KILL)
+        });
+        self.shells.iter_mut().for_each(|shell| _ = shell.wait());
+        let _ = fs::remove_dir_all(store::folder());
+    }
+}
+
+fn is_installed_by_default(row: &Value) -> bool {
+    let name = row["hook"]["hook_event_name"].as_str().unwrap();
+    let is_for_hooks_only = name.contains("ToolUse") || name == "Interrupt";
+    row["env"].is_null()
+        || !is_for_hooks_only
+        || (name == "PostToolUse" && row["hook"]["tool_name"] == "SendMessage")
+}
+
+/// Returns the story of the first pane, and each `expect` that was missed.
+fn play(
+    agent: &'static dyn Agent,
+    rows: &[Value],
+    server: &Server,
+    witnesses: Witnesses,
+) -> String {
+    let time = |row: &Value| START + row["t"].as_u64().unwrap();
+    // A status is stamped before it is seen, so the smallest delay is the nearest to the truth.
+    let ahead =
+        |row: &Value| Some(row["registry"]["statusUpdatedAt"].as_i64()? - time(row).cast_signed());
+    let clock = Offset(rows.iter().filter_map(ahead).max().unwrap_or_default());
+    let (pids, shells, story) = Default::default();
+    let mut replay = Replay {
+        agent,
+        rows,
+        server,
+        pids,
+        shells,
+        title: None,
+        clock,
+        now: Time(0),
+        due: None,
+        story,
+    };
+    let (has_witness, mut missed) = (witnesses == Witnesses::Both, String::new());
+    for row in rows {
+        replay.advance_to(Time(time(row)));
+        if row["hook"].is_object() && (!has_witness || is_installed_by_default(row)) {
+            replay.hook(row);
+        } else if row.get("registry").is_some() && has_witness {
+            replay.status_file(row);
+        } else if let Some(title) = row["title"].as_str() {
+            replay.title = Some(Title(title, replay.now));
+        } else if row["user"] == "sends signal 9" {
+            replay.shells[0].kill().and_then(|()| replay.shells[0].wait()).unwrap();
+        }
+        replay.settle();
+        let record = store::read(&Name::of_pane(server, row["pane"].as_str().unwrap_or("%0")));
+        let word = record.and_then(|record| record.state()).map_or("none", |state| state.word());
+        if row["expect"].as_array().is_some_and(|right| !right.contains(&word.into())) {
+            missed += &format!("  MISSED {word} at {}: {}\n", row["t"], row["why"]);
+        }
+    }
+    replay.advance_to(Time(replay.now.0 + 2000));
+    let lines =
+        replay.story.lines.iter().map(|(time, line)| format!("{:>8} {line}\n", time.0 - START));
+    lines.chain([missed]).collect()
+}
+
+fn stories(folder: &str, server: &Server, witnesses: Witnesses) -> String {
+    let agent = agent::named(folder.split('-').next().unwrap()).unwrap();
     let files =
         Path::new(env!("CARGO_MANIFEST_DIR")).join("fixtures").join(folder).read_dir().unwrap();
-    let read = |path: std::path::PathBuf| {
-        let rows = std::fs::read_to_string(&path)
-            .unwrap()
-            .lines()
-            .map(|line| serde_json::from_str(line).unwrap())
-            .collect();
-        (path.file_stem().unwrap().to_string_lossy().into(), rows)
+    let mut paths: Vec<_> = files.map(|file| file.unwrap().path()).collect();
+    paths.sort_by_key(|path| path.with_extension(""));
+    let story = |path: &Path| {
+        let text = fs::read_to_string(path).unwrap();
+        let rows: Vec<Value> =
+            text.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
+        agent
+            .registry()
+            .inspect(|folder| _ = (fs::remove_dir_all(folder), fs::create_dir_all(folder)));
+        format!(
+            "{}\n{}",
+            path.file_stem().unwrap().display(),
+            play(agent, &rows, server, witnesses)
+        )
     };
-    files.map(|file| read(file.unwrap().path())).collect()
+    paths.iter().map(|path| story(path)).collect()
 }
 
-fn is_registered_by_default(payload: &Value) -> bool {
-    let name = payload["hook_event_name"].as_str().unwrap();
-    (name == "PostToolUse" && payload["tool_name"] == "SendMessage")
-        || !(name.contains("ToolUse") || name == "Interrupt")
-}
-
-/// Plays the session of the first process. Returns it, and each `expect` that it missed.
-fn play(agent: Agent, rows: &[Value], witnesses: Witnesses) -> (Player, Vec<String>) {
-    let (mut player, mut missed) = (Player::default(), Vec::new());
-    player.session.agent = agent;
-    let pid = rows.iter().find_map(|row| row["pid"].as_u64());
-    let (mut entry, mut worker): (Option<Entry>, Option<Player>) = (None, None);
-    for row in rows {
-        player.advance_to(row["t"].as_u64().unwrap());
-        let payload = if row["hook"].is_null() { &row["event"] } else { &row["hook"] };
-        let from = row["env"]["CLAUDE_PID"]
-            .as_str()
-            .map(|pid| pid.parse().unwrap())
-            .or(row["pid"].as_u64())
-            .or(pid);
-        let job = entry.as_ref().and_then(|entry| entry.parked_job.clone());
-        let now = player.now;
-        if !payload.is_null()
-            && (witnesses == Witnesses::HooksAlone || is_registered_by_default(payload))
-        {
-            let report = translate(agent, payload);
-            if from == pid {
-                report.into_iter().for_each(|report| player.session.hear(report, now));
-            } else if job
-                .as_ref()
-                .is_some_and(|job| payload["session_id"].as_str().unwrap().starts_with(job))
-            {
-                let worker = worker.get_or_insert_default();
-                report.into_iter().for_each(|report| worker.session.hear(report, now));
-                player.session.follow(worker.session.clone());
-            } else if let Some(Event::Teammate { name, resting, .. }) =
-                report.map(|report| report.event)
-            {
-                player.session.apply(
-                    Event::Teammate { name, resting, process: Some(Process { pid: 2, start: 0 }) },
-                    now,
-                );
-            }
-        } else if row.get("registry").is_some() && witnesses == Witnesses::Both {
-            let read = Entry::parse(&row["registry"].to_string(), Default::default);
-            if from == pid || (job.is_some() && read.as_ref().is_some_and(|read| read.job == job)) {
-                // The recording's own clock is another, so a new status dates from its row.
-                let status = read.as_ref().and_then(|read| read.status).map(|(status, _)| status);
-                if status != player.facts.witness.map(|witness| witness.status)
-                    && (from == pid || status.is_some())
-                {
-                    player.facts.witness = status.map(|status| Witness { status, since: now });
-                }
-                entry = if from == pid { read } else { entry };
-            }
-        } else if row["user"] == "sends signal 9" {
-            player.facts.life = Life::Gone;
-        }
-        if player.session.heard.is_some() {
-            player.settle();
-        }
-        let word = player.session.state().map_or("none", |state| state.word());
-        let about_first_pane =
-            !row["why"].as_str().is_some_and(|why| why.starts_with("the other pane's"));
-        if about_first_pane
-            && row["expect"].as_array().is_some_and(|right| !right.contains(&word.into()))
-        {
-            missed.push(format!("{word} at {}: {}", now.0, row["why"]));
-        }
-    }
-    player.advance_to(player.now.0 + 2000);
-    (player, missed)
-}
-
-fn stories(agent: Agent, folder: &str, witnesses: Witnesses) -> String {
-    let mut text = String::new();
-    for (name, rows) in timelines(folder) {
-        let (player, missed) = play(agent, &rows, witnesses);
-        writeln!(text, "{name}").unwrap();
-        player
-            .story
-            .iter()
-            .for_each(|(time, line): &(u64, String)| writeln!(text, "{time:>8} {line}").unwrap());
-        missed.iter().for_each(|missed| writeln!(text, "  MISSED {missed}").unwrap());
-    }
-    text
-}
-
+/// One test, since a process has one home.
 #[test]
-fn with_both_witnesses_every_expectation_holds() {
-    for folder in ["claude-2.1.358", "claude-2.1.287", "claude-2.1.200"] {
-        for (name, rows) in timelines(folder) {
-            let (_, missed) = play(Agent::Claude, &rows, Witnesses::Both);
-            assert_eq!(missed, [""; 0], "{folder}/{name}");
-        }
-        insta::assert_snapshot!(folder, stories(Agent::Claude, folder, Witnesses::Both));
+fn every_expectation_holds() {
+    let home = tempfile::tempdir().unwrap();
+    let is_inherited =
+        |name: &String| ["TMUX", "CLAUDE", "XDG_"].iter().any(|start| name.starts_with(start));
+    // SAFETY: the other tests of this program read variables only through `std`, which locks them.
+    unsafe {
+        std::env::vars()
+            .map(|(name, _)| name)
+            .filter(is_inherited)
+            .for_each(|name| std::env::remove_var(name));
+        ["HOME", "TMUX_TMPDIR"].into_iter().for_each(|name| std::env::set_var(name, home.path()));
     }
-}
-
-/// The snapshot names what hooks cannot see, such as an approval.
-#[test]
-fn with_hooks_alone() {
-    insta::assert_snapshot!(stories(Agent::Claude, "claude-2.1.358", Witnesses::HooksAlone));
-}
-
-#[test]
-fn other_agents_by_their_hooks() {
-    for agent in [Agent::Codex, Agent::Hermes, Agent::Cursor] {
-        insta::assert_snapshot!(agent.name(), stories(agent, agent.name(), Witnesses::HooksAlone));
+    let socket = home.path().join("tmux");
+    UnixListener::bind(&socket).unwrap();
+    let server = Server::named(socket.to_str().unwrap()).unwrap();
+    store::register(&server).unwrap();
+    for folder in
+        ["claude-2.1.358", "claude-2.1.287", "claude-2.1.200", "codex", "hermes", "cursor"]
+    {
+        let stories = stories(folder, &server, Witnesses::Both);
+        assert!(!stories.contains("MISSED"), "{folder}:\n{stories}");
+        insta::assert_snapshot!(folder, stories);
     }
+    // This snapshot names what hooks cannot see, such as an approval.
+    insta::assert_snapshot!(
+        "with_hooks_alone",
+        stories("claude-2.1.358", &server, Witnesses::HooksAlone)
+    );
 }

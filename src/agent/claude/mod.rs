@@ -1,86 +1,125 @@
-//! Claude Code.
+//! Claude Code. It keeps its own status in a file, which is the witness beside its hooks.
 
 mod observe;
-pub mod payload;
-pub mod registry;
+mod payload;
+mod policy;
+mod registry;
+mod setup;
 mod summary;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
+use super::adapter::*;
 use super::json::Object;
-use super::{Account, Adapter, Origin, Seat, Title, tool};
-use crate::core::{Answer, DialogKind, Event, Process, Report, Session, Time, Witness};
-use crate::sys::{self, dirs, process};
+use super::tool;
+use crate::core::{
+    Answer, DialogKind, Event, Identity, Observation, Process, Report, Session, Time, Witness,
+};
+use crate::setup::edit::Edit;
+use crate::setup::hooks::Finding;
+use crate::sys::{self, process};
+
+pub use setup::plugin_hooks;
 
 pub struct Claude;
 
-pub fn home() -> PathBuf {
-    dirs::from_var("CLAUDE_CONFIG_DIR", ".claude")
-}
-
-impl Adapter for Claude {
-    fn report(&self, event: &str, payload: &Object) -> Result<Option<Report>> {
-        let services = || crate::config::Config::load().unwrap_or_default().services;
-        payload::report(event, payload, services)
+impl Agent for Claude {
+    fn about(&self) -> &'static About {
+        &About {
+            name: "claude",
+            program: "claude",
+            home: registry::home,
+            hosting: Hosting::OneInEachProcess,
+            advice: None,
+            prompt_marker: '❯',
+            folded_paste: r"\[Pasted text #\d+[^\[\]]*\]",
+            other_view: Some("claude agents"),
+        }
     }
 
-    fn origin(&self, report: &Report) -> Origin {
+    fn report(&self, input: &HookInput) -> Result<Option<Report>> {
+        payload::report(input)
+    }
+
+    fn origin(&self, report: &Report, caller: &Caller) -> Origin {
         let folder = registry::folder();
-        let registered = |process| registry::read(&folder, process).ok();
-        let found = match sys::var("CLAUDE_PID").and_then(|pid| pid.parse().ok()) {
+        let found = match (caller.variable)("CLAUDE_PID").and_then(|pid| pid.parse().ok()) {
             Some(pid) => process::find(pid),
-            None => super::calling(|process| {
-                registered(process).is_some() || process::runs(process.pid, "claude")
-            }),
+            None => caller.ancestor(|found| self.owns(found) || process::runs(found.pid, "claude")),
         };
         let Some(agent) = found else { return Origin::default() };
-        let entry = registered(agent);
-        // Claude's shell tool inherits CLAUDE_PID too, but only hooks get CLAUDE_PROJECT_DIR.
-        let is_hook = agent.pid == std::os::unix::process::parent_id()
-            || sys::var("CLAUDE_PROJECT_DIR").is_some();
-        if !is_hook && entry.as_ref().is_some_and(|entry| entry.session_id != report.session_id) {
-            return Origin::default();
-        }
-        let seat = match entry {
-            Some(entry) if entry.background => Seat::Detached,
-            Some(_) => Seat::Inherited,
-            None => team(agent).unwrap_or_default(),
+        // Its shell tool inherits CLAUDE_PID too, but only hooks get CLAUDE_PROJECT_DIR.
+        let is_hook =
+            agent.pid == caller.parent || (caller.variable)("CLAUDE_PROJECT_DIR").is_some();
+        let pane = match registry::read(&folder, agent) {
+            Ok(entry) if !is_hook && entry.session_id != report.session_id => {
+                return Origin::default();
+            }
+            Ok(entry) => entry.pane(),
+            Err(_) => registry::team(agent).unwrap_or_default(),
         };
-        Origin { process: Some(agent), registry: Some(folder), seat }
+        Origin { process: Some(agent), registry: Some(folder), pane }
     }
 
-    fn observe(&self, session: &mut Session, _: Option<Title>, now: Time) -> Option<Witness> {
-        observe::observe(session, now)
+    fn observe(&self, session: &mut Session, look: Look) -> Option<Witness> {
+        observe::observe(session, look)
     }
 
     fn used_tools(&self, session: &Session) -> Option<bool> {
         observe::used_tools(session)
     }
 
-    fn can_hold(&self, report: &Report, in_pane: bool) -> Option<bool> {
-        // A script is waiting for a headless run.
-        let attended =
-            !sys::var("CLAUDE_CODE_ENTRYPOINT").is_some_and(|entry| entry.starts_with("sdk"));
-        match &report.event {
-            Event::Asked(dialog)
-                if dialog.kind == DialogKind::Permission || !dialog.options.is_empty() =>
-            {
-                Some(dialog.by.is_some())
-            }
-            Event::Stopped { .. } if !in_pane => Some(false),
-            _ => None,
-        }
-        .filter(|_| attended)
+    fn registry(&self) -> Option<PathBuf> {
+        Some(registry::folder())
     }
 
-    /// It overrides a hook that sends it back too many times with no tool call between.
-    fn can_send_back(&self, session: &mut Session) -> bool {
+    fn discover(&self, folder: &Path, agent: Process) -> Option<(Identity, Pane)> {
+        let entry = registry::read(folder, agent)
+            .ok()
+            .filter(|entry| entry.status.is_some() && !entry.spare)?;
+        let (pane, identity) = (
+            entry.pane(),
+            Identity { id: entry.session_id, cwd: entry.cwd, ..Identity::default() },
+        );
+        registry::team(agent).is_none().then_some((identity, pane))
+    }
+
+    fn owns(&self, process: Process) -> bool {
+        registry::read(&registry::folder(), process).is_ok()
+    }
+
+    fn wait(&self, event: &Event, in_pane: bool) -> Wait {
+        match event {
+            // A script is waiting for a headless run.
+            _ if sys::var("CLAUDE_CODE_ENTRYPOINT")
+                .is_some_and(|entry| entry.starts_with("sdk")) =>
+            {
+                Wait::No
+            }
+            Event::Asked(dialog)
+                if dialog.kind != DialogKind::Permission && dialog.options.is_empty() =>
+            {
+                Wait::No
+            }
+            Event::Asked(dialog) if dialog.by.is_some() => Wait::HidingTheDialog,
+            Event::Asked(_) => Wait::Yes,
+            Event::Stopped { .. } if !in_pane => Wait::Yes,
+            _ => Wait::No,
+        }
+    }
+
+    /// It ignores a hook that continues a turn too many times with no tool call between.
+    fn prepare_reply(&self, session: &mut Session, now: Time) {
         let limit = sys::var("CLAUDE_CODE_STOP_HOOK_BLOCK_CAP").and_then(|cap| cap.parse().ok());
-        let limit: i64 = limit.unwrap_or(8);
-        session.turn.sent_back = observe::times_sent_back(session);
-        limit <= 0 || i64::from(session.turn.sent_back) < limit
+        let count = observe::times_continued(session);
+        let is_limit = (1..=i64::from(count)).contains(&limit.unwrap_or(8));
+        session.observe(Observation::Continued { count, is_limit }, now);
+    }
+
+    fn output(&self, payload: &Object, answer: Option<&Answer>) -> Option<serde_json::Value> {
+        tool::output(payload, answer)
     }
 
     fn account(&self, agent: Option<Process>) -> Option<Account> {
@@ -91,14 +130,19 @@ impl Adapter for Claude {
         summary::write(account, reply, model)
     }
 
-    fn answer(&self, payload: &Object, answer: &Answer) -> Option<serde_json::Value> {
-        tool::answer(payload, answer)
+    fn edits(&self, setup: &Setup) -> Vec<Edit> {
+        vec![setup::edit(setup)]
     }
-}
 
-/// A teammate in a pane of its own has no registry entry. Its arguments name its lead.
-pub fn team(agent: Process) -> Option<Seat> {
-    let arguments = process::arguments(agent.pid);
-    let value = |flag| arguments.iter().skip_while(|word| *word != flag).nth(1).cloned();
-    Some(Seat::Team { lead: value("--parent-session-id")?, name: value("--agent-name")? })
+    fn check_version(&self) -> Result<()> {
+        setup::check_version()
+    }
+
+    fn check(&self, setup: &Setup) -> Vec<Finding> {
+        setup::check(setup)
+    }
+
+    fn sets_up_tmux(&self) -> bool {
+        setup::has_plugin(&setup::settings_text())
+    }
 }

@@ -4,18 +4,14 @@ use std::path::Path;
 
 use anyhow::{Result, bail};
 
+use crate::agent::adapter::{HookInput, common_report, plain_error};
 use crate::agent::json::Object;
-use crate::agent::{common_report, plain_error, tool};
+use crate::agent::tool;
 use crate::core::{Aside, Dialog, DialogKind, Event, Report, Task, TaskKind, Time, services, text};
 
 const MOST_TASKS: usize = 256;
 
-/// `services` gives the user's own list of commands that run for ever.
-pub fn report(
-    name: &str,
-    payload: &Object,
-    services: impl FnOnce() -> Vec<String>,
-) -> Result<Option<Report>> {
+pub fn report(&HookInput { event: name, payload, services }: &HookInput) -> Result<Option<Report>> {
     let text = |key| payload.text(key).unwrap_or_default();
     let event = match name {
         "SessionStart" if payload.is("source", "compact") => return Ok(None),

@@ -1,14 +1,15 @@
 //! The files in which Claude Code keeps its own status, one for each process.
 //!
-//! They are undocumented. An entry that is not understood is no witness, and the hooks decide.
+//! They are undocumented. Where an entry is not understood, the hooks decide alone.
 
 use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use crate::agent::Pane;
 use crate::agent::json::Object;
 use crate::core::{Process, Status, Time, WallTime, text};
-use crate::sys::{self, clock, files, process};
+use crate::sys::{self, dirs, files, process};
 
 const MOST_BYTES: u64 = 1 << 20;
 const WRITE_TAKES: Duration = Duration::from_millis(500);
@@ -23,7 +24,7 @@ pub struct Entry {
     pub job: Option<String>,
     pub parked_job: Option<String>,
     pub updated: WallTime,
-    pub background: bool,
+    background: bool,
     /// Started ahead of need. It is no session of the user's.
     pub spare: bool,
     proc_start: Option<String>,
@@ -31,31 +32,34 @@ pub struct Entry {
 }
 
 #[derive(Debug, PartialEq)]
-pub enum Unread {
+pub enum ReadError {
     Missing,
     /// Caught in the middle of a write. If it is no better by this time, it is damaged.
     Torn(Time),
     Damaged,
 }
 
+pub fn home() -> PathBuf {
+    dirs::from_var("CLAUDE_CONFIG_DIR", ".claude")
+}
+
 pub fn folder() -> PathBuf {
-    super::home().join("sessions")
+    home().join("sessions")
 }
 
-pub fn pid_of(file_name: &str) -> Option<u32> {
-    file_name.strip_suffix(".json")?.parse().ok()
+/// A teammate in a pane of its own has no entry. Its arguments name its lead.
+pub fn team(agent: Process) -> Option<Pane> {
+    let arguments = process::arguments(agent.pid);
+    let value = |flag| arguments.iter().skip_while(|word| *word != flag).nth(1).cloned();
+    Some(Pane::OfLead { lead: value("--parent-session-id")?, name: value("--agent-name")? })
 }
 
-pub fn pids(folder: &Path) -> impl Iterator<Item = u32> + use<> {
-    files::names(folder).into_iter().filter_map(|name| pid_of(&name))
-}
-
-pub fn read(folder: &Path, process: Process) -> Result<Entry, Unread> {
+pub fn read(folder: &Path, process: Process) -> Result<Entry, ReadError> {
     let file =
-        File::open(folder.join(format!("{}.json", process.pid))).map_err(|_| Unread::Missing)?;
+        File::open(folder.join(format!("{}.json", process.pid))).map_err(|_| ReadError::Missing)?;
     let written =
         || file.metadata().and_then(|file| file.modified()).map_or(WallTime(0), WallTime::from);
-    let bytes = files::read_start(&file, MOST_BYTES).map_err(|_| Unread::Damaged)?;
+    let bytes = files::read_start(&file, MOST_BYTES).map_err(|_| ReadError::Damaged)?;
     match Entry::parse(&String::from_utf8_lossy(&bytes), written) {
         // After SIGKILL the file stays, and the pid may be another process's by now.
         Some(entry)
@@ -63,17 +67,21 @@ pub fn read(folder: &Path, process: Process) -> Result<Entry, Unread> {
         {
             Ok(entry)
         }
-        Some(_) => Err(Unread::Missing),
-        None => match WRITE_TAKES.checked_sub(clock::wall().distance(written())) {
-            Some(left) => Err(Unread::Torn(sys::now() + left + Duration::from_millis(2))),
-            None => Err(Unread::Damaged),
+        Some(_) => Err(ReadError::Missing),
+        None => match WRITE_TAKES.checked_sub(sys::wall_now().distance(written())) {
+            Some(left) => Err(ReadError::Torn(sys::now() + left + Duration::from_millis(2))),
+            None => Err(ReadError::Damaged),
         },
     }
 }
 
 impl Entry {
-    /// `written` stands in for the entry's own times.
-    pub fn parse(json: &str, written: impl FnOnce() -> WallTime) -> Option<Entry> {
+    pub fn pane(&self) -> Pane {
+        if self.background { Pane::Absent } else { Pane::Inherited }
+    }
+
+    /// `written` is the file's time, for an entry that gives none.
+    fn parse(json: &str, written: impl FnOnce() -> WallTime) -> Option<Entry> {
         let entry = Object::parse(json).ok()?;
         let time = |key| entry.get::<f64>(key).map(|milliseconds| WallTime(milliseconds as u64));
         let updated = time("updatedAt").or_else(|| time("statusUpdatedAt")).unwrap_or_else(written);

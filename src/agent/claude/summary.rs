@@ -6,10 +6,9 @@ use std::time::Duration;
 
 use anyhow::{Result, ensure};
 
-use crate::agent::Account;
+use crate::agent::{Account, QUIET};
 use crate::core::{Process, text};
 use crate::sys::{self, child, process};
-use crate::track::QUIET;
 
 const DEADLINE: Duration = Duration::from_secs(10);
 const PROMPT: &str = "The input is a coding agent's last message. \

@@ -6,13 +6,21 @@ use std::time::Duration;
 use anyhow::Result;
 use serde_json::json;
 
-use super::{Channel, Ping};
+use super::{Channel, Files, Ping, Registration, Route};
 use crate::sys::{child, dirs};
 
-pub struct Program(pub Vec<String>);
+pub const CHANNEL: Registration = Registration { keys: &["command"], routes, pairing: None };
+
+fn routes(files: &Files) -> Result<Vec<Route>> {
+    let words = files.setting::<Vec<String>>("command")?.filter(|words| !words.is_empty());
+    let route = |words| Route { answerable: true, ..Route::local("command", Program(words)) };
+    Ok(words.map(route).into_iter().collect())
+}
+
+struct Program(Vec<String>);
 
 impl Channel for Program {
-    fn send(&mut self, ping: &Ping) -> Result<()> {
+    fn send(&self, ping: &Ping) -> Result<()> {
         let mut object = json!({
             "kind": ping.kind,
             "title": ping.title,

@@ -1,20 +1,31 @@
 //! A desktop banner: D-Bus on Linux, `terminal-notifier` or `osascript` on macOS, a toast on WSL.
 
-use std::process::Command;
 use std::time::Duration;
 
 use anyhow::Result;
 use base64::prelude::{BASE64_STANDARD, Engine};
+use which::which;
 
-use super::{Channel, Ping, Screens, escape_markup, freedesktop};
-use crate::sys::{child, launcher, process};
+use super::route::escape_markup;
+use super::{Channel, Files, Ping, Registration, Route, freedesktop};
+use crate::sys::{self, child, launcher, process};
+use crate::tmux::{Place, Screens};
 
 const POWERSHELL: &str =
     r"{1AC14E77-02E7-4E5D-B744-2EB1AE5198B7}\WindowsPowerShell\v1.0\powershell.exe";
 const TOASTS: &str = "[Windows.UI.Notifications.ToastNotificationManager, Windows.UI.Notifications, ContentType = WindowsRuntime]";
 
-pub struct Desktop {
-    pub sound: bool,
+pub const CHANNEL: Registration =
+    Registration { keys: &["desktop", "sound"], routes, pairing: None };
+
+fn routes(files: &Files) -> Result<Vec<Route>> {
+    let (is_on, sound) =
+        (files.setting("desktop")? == Some(true), files.setting("sound")? != Some(false));
+    Ok(is_on.then(|| Route::local("desktop", Desktop { sound })).into_iter().collect())
+}
+
+struct Desktop {
+    sound: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -27,19 +38,19 @@ enum Program {
 /// `None` means D-Bus.
 fn program() -> Option<Program> {
     if cfg!(target_os = "macos") {
-        Some(
-            launcher::on_path("terminal-notifier")
-                .map_or(Program::Osascript, |_| Program::TerminalNotifier),
-        )
-    } else {
-        process::is_wsl().then_some(Program::Powershell)
+        return Some(
+            which("terminal-notifier").map_or(Program::Osascript, |_| Program::TerminalNotifier),
+        );
     }
+    // A Docker Desktop container runs on WSL's kernel too, but cannot start Windows' programs.
+    let kernel = rustix::system::uname().release().to_string_lossy().to_lowercase();
+    let may_be_wsl = sys::var("WSL_DISTRO_NAME").is_some() || kernel.contains("microsoft");
+    (may_be_wsl && which("powershell.exe").is_ok()).then_some(Program::Powershell)
 }
 
 /// Whether a banner on this machine would be seen by whoever runs this.
 pub fn is_available() -> bool {
-    crate::sys::var("SSH_CONNECTION").is_none()
-        && (program().is_some() || freedesktop::server().is_ok())
+    sys::var("SSH_CONNECTION").is_none() && (program().is_some() || freedesktop::server().is_ok())
 }
 
 /// What the user has to know before they rely on banners.
@@ -52,14 +63,14 @@ impl Channel for Desktop {
         advice()
     }
 
-    fn send(&mut self, ping: &Ping) -> Result<()> {
+    fn send(&self, ping: &Ping) -> Result<()> {
         match program() {
             Some(program) => run(&program.show(ping, self.sound, &launcher::quoted())),
             None => freedesktop::show(ping, self.sound),
         }
     }
 
-    fn withdraw(&mut self, tag: &str) -> Result<()> {
+    fn withdraw(&self, tag: &str) -> Result<()> {
         match program() {
             Some(program) => program.remove(tag).map_or(Ok(()), |words| run(&words)),
             None => freedesktop::close(tag),
@@ -68,12 +79,7 @@ impl Channel for Desktop {
 }
 
 fn run(words: &[String]) -> Result<()> {
-    child::run(
-        Command::new(&words[0]).args(&words[1..]),
-        None,
-        child::within(Duration::from_secs(15)),
-    )
-    .map(drop)
+    child::run_words(words, Duration::from_secs(15)).map(drop)
 }
 
 fn words(parts: &[&str]) -> Vec<String> {
@@ -97,27 +103,14 @@ impl Program {
             Program::TerminalNotifier => {
                 // It strips one backslash, and without it would read `[` or `-` as syntax.
                 let (title, body) = (format!("\\{title}"), format!("\\{body}"));
-                let mut line = words(&[
-                    "terminal-notifier",
-                    "-title",
-                    &title,
-                    "-message",
-                    &body,
-                    "-group",
-                    &group(&ping.tag),
-                ]);
+                let mut line = words(&["terminal-notifier", "-title", &title, "-message", &body]);
+                line.extend(["-group".into(), group(&ping.tag)]);
                 line.extend(["-sound", mac_sound].map(String::from).into_iter().filter(|_| sound));
-                if let Some(place) = &ping.screens.place {
-                    let server = format!(
-                        "{},{},0",
-                        place.server.socket.display(),
-                        place.server.pid.unwrap_or(0)
-                    );
+                if let Some(Place { server, pane }) = &ping.screens.place {
+                    let server =
+                        format!("{},{},0", server.socket.display(), server.pid.unwrap_or(0));
                     let server = shlex::try_quote(&server).unwrap_or_default();
-                    line.extend(words(&[
-                        "-execute",
-                        &format!("TMUX={server} {own} jump {}", place.pane),
-                    ]));
+                    line.extend(["-execute".into(), format!("TMUX={server} {own} jump {pane}")]);
                 }
                 let terminal = ping.screens.clients.iter().max_by_key(|(_, client)| client.active);
                 let bundle = terminal
@@ -131,18 +124,8 @@ impl Program {
                 let show = format!(
                     "display notification (item 2 of argv) with title (item 1 of argv){sound}"
                 );
-                words(&[
-                    "osascript",
-                    "-e",
-                    "on run argv",
-                    "-e",
-                    &show,
-                    "-e",
-                    "end run",
-                    "--",
-                    title,
-                    &body,
-                ])
+                let script = ["osascript", "-e", "on run argv", "-e", &show, "-e", "end run"];
+                [words(&script), words(&["--", title, &body])].concat()
             }
             Program::Powershell => {
                 let audio = match (sound, urgent) {
@@ -191,9 +174,8 @@ fn powershell(script: &str) -> Vec<String> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::core::moment::Kind;
+    use crate::core::schedule::Kind;
     use crate::tmux::Server;
-    use crate::track::Place;
 
     fn ping() -> Ping {
         let server = Server { id: "1".into(), socket: "/tmp/my tmux".into(), pid: Some(7) };

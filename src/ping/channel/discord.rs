@@ -5,11 +5,11 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 use serde_json::json;
 
-use super::http::Call;
-use super::{Channel, Ping};
-use crate::config::Url;
+use super::http::{Call, Url};
+use super::route::remember;
+use super::{Channel, Ping, Registration, Route};
 use crate::core::text;
-use crate::sys::files;
+use crate::sys::notes;
 
 const MOST_CHARACTERS: usize = 2000;
 /// Discord may block a client that does not name itself in this form.
@@ -20,7 +20,13 @@ const SUPPRESS_EMBEDS: u32 = 1 << 2;
 /// The ids of our messages, by tag.
 type Sent = BTreeMap<String, String>;
 
-pub struct Discord(pub Url);
+pub const CHANNEL: Registration = Registration {
+    keys: &["discord"],
+    routes: |files| Route::webhook(files, "discord", Discord),
+    pairing: None,
+};
+
+struct Discord(Url);
 
 impl Discord {
     /// The webhook's URL may name a thread in its query.
@@ -32,7 +38,7 @@ impl Discord {
 }
 
 impl Channel for Discord {
-    fn send(&mut self, ping: &Ping) -> Result<()> {
+    fn send(&self, ping: &Ping) -> Result<()> {
         let content =
             format!("**{}**\n{}", escape(&ping.title), escape(&ping.long_body(MOST_CHARACTERS)));
         let content = text::shorten(&content, MOST_CHARACTERS);
@@ -41,11 +47,11 @@ impl Channel for Discord {
         let sent = call(Call::post(self.url("", "wait=true"), message))?;
         let _ = self.withdraw(&ping.tag);
         let id = sent["id"].as_str().map(|id| (ping.tag.clone(), id.to_owned()));
-        files::update("discord", |sent: &mut Sent| super::remember(sent, id))
+        notes::update("discord", |sent: &mut Sent| remember(sent, id))
     }
 
-    fn withdraw(&mut self, tag: &str) -> Result<()> {
-        let Some(id) = files::update("discord", |sent: &mut Sent| sent.remove(tag))? else {
+    fn withdraw(&self, tag: &str) -> Result<()> {
+        let Some(id) = notes::update("discord", |sent: &mut Sent| sent.remove(tag))? else {
             return Ok(());
         };
         call(Call::new("DELETE", self.url(&format!("/messages/{id}"), ""))).map(drop)

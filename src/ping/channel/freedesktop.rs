@@ -2,7 +2,6 @@
 
 use std::collections::{BTreeMap, HashMap};
 use std::pin::Pin;
-use std::process::Command;
 use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
@@ -12,18 +11,19 @@ use zbus::export::futures_core::Stream;
 use zbus::{Connection, Message, MessageStream};
 use zbus::{DynamicType, Variant};
 
-use super::{Ping, escape_markup};
-use crate::navigate;
-use crate::sys::{child, files, launcher, log, process};
-use crate::track::Place;
+use super::Ping;
+use super::route::{escape_markup, remember};
+use crate::sessions::navigate;
+use crate::sys::{child, log, notes, process};
+use crate::tmux::Place;
 
 const SERVICE: &str = "org.freedesktop.Notifications";
-const PATIENCE: Duration = Duration::from_secs(3);
+const TIMEOUT: Duration = Duration::from_secs(3);
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 struct Banner {
     id: u32,
-    /// The bus and the server that gave the id. Under another, the id is another program's.
+    /// The bus and the server that gave the id. A later server may give it to another program's banner.
     issuer: String,
     place: Option<Place>,
 }
@@ -53,7 +53,7 @@ pub fn server() -> Result<(String, Vec<String>)> {
 pub fn show(ping: &Ping, sound: bool) -> Result<()> {
     let (issuer, abilities) = server()?;
     let can = |ability| abilities.iter().any(|known| known == ability);
-    let replaced = files::current::<Banners>("desktop")
+    let replaced = notes::current::<Banners>("desktop")
         .remove(&ping.tag)
         .filter(|banner| banner.issuer == issuer);
     let body = if can("body-markup") { escape_markup(&ping.body()) } else { ping.body() };
@@ -70,17 +70,19 @@ pub fn show(ping: &Ping, sound: bool) -> Result<()> {
     let request =
         ("claude-state", replaces, "utilities-terminal", &ping.title, body, actions, hints, -1);
     let id = call("Notify", &request)?.body().deserialize()?;
-    if sound && !can("sound") && launcher::on_path("canberra-gtk-play").is_some() {
-        std::thread::spawn(move || helper(&["canberra-gtk-play", "-i", sound_name]));
+    if sound && !can("sound") && which::which("canberra-gtk-play").is_ok() {
+        std::thread::spawn(move || {
+            child::run_words(&["canberra-gtk-play", "-i", sound_name], TIMEOUT)
+        });
     }
     let banner = Banner { id, issuer, place: ping.screens.place.clone() };
-    files::update("desktop", |banners: &mut Banners| {
-        super::remember(banners, Some((ping.tag.clone(), banner)))
+    notes::update("desktop", |banners: &mut Banners| {
+        remember(banners, Some((ping.tag.clone(), banner)))
     })
 }
 
 pub fn close(tag: &str) -> Result<()> {
-    let Some(banner) = files::update("desktop", |banners: &mut Banners| banners.remove(tag))?
+    let Some(banner) = notes::update("desktop", |banners: &mut Banners| banners.remove(tag))?
     else {
         return Ok(());
     };
@@ -100,8 +102,7 @@ fn issuer(bus: &Connection, message: &Message) -> String {
 
 /// Also starts listening for clicks, for as long as the bus lasts.
 fn connect() -> zbus::Result<Connection> {
-    let bus =
-        zbus::block_on(zbus::connection::Builder::session().method_timeout(PATIENCE).build())?;
+    let bus = zbus::block_on(zbus::connection::Builder::session().method_timeout(TIMEOUT).build())?;
     let rule = format!("type='signal',interface='{SERVICE}',member='ActionInvoked'");
     let mut clicks = zbus::block_on(MessageStream::for_match_rule(rule.as_str(), &bus, None))?;
     let listening = bus.clone();
@@ -111,7 +112,7 @@ fn connect() -> zbus::Result<Connection> {
         {
             let Ok((id, _action)) = click.body().deserialize::<(u32, String)>() else { continue };
             let issuer = issuer(&listening, &click);
-            let banner = files::current::<Banners>("desktop")
+            let banner = notes::current::<Banners>("desktop")
                 .into_values()
                 .find(|banner| banner.id == id && banner.issuer == issuer);
             if let Some(place) = banner.and_then(|banner| banner.place) {
@@ -126,13 +127,9 @@ fn connect() -> zbus::Result<Connection> {
 fn go_and_raise(place: &Place) -> Result<()> {
     let client = navigate::show(place)?;
     if let Some(window) = process::variable(client.pid, "WINDOWID") {
-        helper(&["xdotool", "windowactivate", &window])
-            .or_else(|_| helper(&["wmctrl", "-i", "-a", &window]))
+        child::run_words(&["xdotool", "windowactivate", &window], TIMEOUT)
+            .or_else(|_| child::run_words(&["wmctrl", "-i", "-a", &window], TIMEOUT))
             .ok();
     }
     Ok(())
-}
-
-fn helper(words: &[&str]) -> Result<String> {
-    child::run(Command::new(words[0]).args(&words[1..]), None, child::within(PATIENCE))
 }

@@ -5,6 +5,7 @@ use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use anyhow::{Result, anyhow};
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use ureq::http::{Request, Response};
 use ureq::tls::{RootCerts, TlsConfig};
@@ -12,7 +13,30 @@ use ureq::{Agent, Body, Error, Timeout};
 
 use crate::core::{secrets, text};
 
-pub const USUAL: Duration = Duration::from_secs(10);
+pub const TIMEOUT: Duration = Duration::from_secs(10);
+
+/// It may be a secret, so it has no `Display` and no `Debug`.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[serde(try_from = "String")]
+pub struct Url(pub String);
+
+impl TryFrom<String> for Url {
+    type Error = &'static str;
+
+    fn try_from(text: String) -> Result<Url, &'static str> {
+        let parsed = text.trim().parse::<ureq::http::Uri>();
+        let is_web = parsed.is_ok_and(|url| matches!(url.scheme_str(), Some("http" | "https")));
+        let url = Url(text.trim().trim_end_matches('/').into());
+        is_web.then_some(url).ok_or("expected a URL that starts with https://")
+    }
+}
+
+impl Url {
+    /// For a flag.
+    pub fn parse(text: &str) -> Result<Url, &'static str> {
+        text.to_owned().try_into()
+    }
+}
 
 /// A request that the service refused, or that surely never reached it.
 #[derive(Debug)]
@@ -63,7 +87,7 @@ pub struct Call<'a> {
 impl<'a> Call<'a> {
     pub fn new(method: &'a str, url: String) -> Call<'a> {
         let user_agent = concat!("claude-state/", env!("CARGO_PKG_VERSION"));
-        Call { method, url, token: None, body: None, within: USUAL, user_agent }
+        Call { method, url, token: None, body: None, within: TIMEOUT, user_agent }
     }
 
     pub fn post(url: String, body: Value) -> Call<'a> {
@@ -160,15 +184,9 @@ fn describe(error: Error) -> anyhow::Error {
         let why = format!("cannot connect: {why}");
         Refused { why, status: None, answer: Value::Null, pause: None }.into()
     };
+    let no_route = [ConnectionRefused, HostUnreachable, NetworkUnreachable, NetworkDown];
     match error {
-        Error::Io(error)
-            if matches!(
-                error.kind(),
-                ConnectionRefused | HostUnreachable | NetworkUnreachable | NetworkDown
-            ) =>
-        {
-            unreached(error.kind().to_string())
-        }
+        Error::Io(error) if no_route.contains(&error.kind()) => unreached(error.kind().to_string()),
         Error::Io(error) if error.to_string().contains("lookup") => {
             unreached("the host is unknown".into())
         }

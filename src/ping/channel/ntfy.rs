@@ -5,19 +5,25 @@ use std::io::{BufRead, BufReader};
 use std::sync::Mutex;
 use std::time::Duration;
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
+use clap::{Args, FromArgMatches};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use ureq::{Body, http::Response};
 
-use super::http::{Call, Refused};
-use super::{Button, Channel, Content, Inbox, Incoming, Ping, Posted};
-use crate::config::{self, Pairings, Url};
+use super::http::{Call, Refused, Url};
+use super::pairing::{self, Paired, Pairing};
+use super::route::remember;
+use super::{
+    Button, Channel, Content, Files, Inbox, Incoming, Ping, Posted, Registration, Route, When,
+};
 use crate::core::text;
-use crate::sys::{self, clock, files};
+use crate::sys::toml_file::TomlFile;
+use crate::sys::{self, notes};
 
-pub const PUBLIC_SERVER: &str = "https://ntfy.sh";
-pub const PAIRED: &str = "ntfy (paired)";
+const NAME: &str = "ntfy";
+const PAIRED: &str = "ntfy (paired)";
+const PUBLIC_SERVER: &str = "https://ntfy.sh";
 /// The tag of the one message that shows every session.
 const STATUS: &str = "status";
 /// What a button posts starts with this.
@@ -55,7 +61,7 @@ struct Usage {
 
 /// The ids that have been read of the latest second. A stream can only be resumed by the second.
 #[derive(Default, Serialize, Deserialize)]
-struct Cursor {
+struct Position {
     second: u64,
     ids: Vec<String>,
 }
@@ -71,25 +77,67 @@ struct Event {
     tags: Vec<String>,
 }
 
-pub struct Ntfy(pub config::Ntfy);
+pub const CHANNEL: Registration = Registration {
+    keys: &[NAME],
+    routes,
+    pairing: Some(Pairing { command: || Flags::augment_args(clap::Command::new(NAME)), run: pair }),
+};
+
+/// Without a topic, it only says how the paired topic is used.
+#[derive(Default, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Settings {
+    server: Option<Url>,
+    topic: Option<Topic>,
+    token: Option<String>,
+    when: Option<When>,
+    detail: Option<bool>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(try_from = "String")]
+struct Topic(String);
+
+impl TryFrom<String> for Topic {
+    type Error = &'static str;
+
+    fn try_from(name: String) -> Result<Topic, &'static str> {
+        let valid = (1..=64).contains(&name.len())
+            && name.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c));
+        valid.then_some(Topic(name)).ok_or("a topic is 1 to 64 letters, digits, - and _")
+    }
+}
+
+/// As it is stored among the pairings.
+#[derive(Clone, Serialize, Deserialize)]
+struct Ntfy {
+    server: Url,
+    topic: Topic,
+    token: Option<String>,
+    /// The server refused anonymous access when it was paired, so answers can be trusted.
+    answers: bool,
+}
+
+fn routes(files: &Files) -> Result<Vec<Route>> {
+    let Settings { server, topic, token, when, detail } = files.setting(NAME)?.unwrap_or_default();
+    let (server, when_paired) =
+        (server.unwrap_or(Url(PUBLIC_SERVER.into())), when.filter(|_| topic.is_none()));
+    let own = topic.map(|topic| Route::local(NAME, Ntfy { server, topic, token, answers: false }));
+    let paired = files.pairings.get::<Ntfy>(&[NAME])?.map(|topic| Route::local(PAIRED, topic));
+    let own = own.map(|route| route.outside(when, detail));
+    Ok(own
+        .into_iter()
+        .chain(paired.map(|route| route.paired(files, when_paired, detail)))
+        .collect())
+}
 
 impl Ntfy {
-    pub fn configured(settings: &config::Remote) -> Option<Ntfy> {
-        let server = settings.server.clone().unwrap_or(Url(PUBLIC_SERVER.into()));
-        Some(Ntfy(config::Ntfy {
-            server,
-            topic: settings.topic.clone()?,
-            token: settings.token.clone(),
-            answers: false,
-        }))
-    }
-
-    pub fn url(&self) -> String {
-        format!("{}/{}", self.0.server.0, self.0.topic.0)
+    fn url(&self) -> String {
+        format!("{}/{}", self.server.0, self.topic.0)
     }
 
     fn call(&self, call: Call) -> Result<Response<Body>> {
-        self.call_as(self.0.token.as_deref(), call)
+        self.call_as(self.token.as_deref(), call)
     }
 
     fn call_as(&self, token: Option<&str>, call: Call) -> Result<Response<Body>> {
@@ -104,9 +152,9 @@ impl Ntfy {
     }
 
     fn usage<T>(&self, token: Option<&str>, change: impl FnOnce(&mut Usage) -> T) -> Result<T> {
-        let account = sys::digest(&format!("{} {token:?}", self.0.server.0));
-        files::update(&format!("ntfy-usage-{account}"), |usage: &mut Usage| {
-            let day = clock::wall().seconds() / 86_400;
+        let account = sys::digest(&format!("{} {token:?}", self.server.0));
+        notes::update(&format!("ntfy-usage-{account}"), |usage: &mut Usage| {
+            let day = sys::wall_now().seconds() / 86_400;
             if usage.day < day {
                 *usage = Usage { day, ..Usage::default() };
             }
@@ -131,13 +179,13 @@ impl Ntfy {
 
     /// The share of the day's messages that is used, in percent.
     fn used_percent(&self) -> u64 {
-        let usage = self.usage(self.0.token.as_deref(), |usage| usage.clone()).unwrap_or_default();
+        let usage = self.usage(self.token.as_deref(), |usage| usage.clone()).unwrap_or_default();
         if usage.limit_reached {
             return 100;
         }
         // The server also counts what others send from this address or account.
         let ask = || {
-            let call = Call::new("GET", format!("{}/v1/account", self.0.server.0));
+            let call = Call::new("GET", format!("{}/v1/account", self.server.0));
             let body = self.call(call).ok()?.into_body().into_reader();
             let account: Value = serde_json::from_reader(body).ok()?;
             account["stats"]["messages"].as_u64().zip(account["limits"]["messages"].as_u64())
@@ -152,17 +200,17 @@ impl Ntfy {
     }
 
     fn request(&self, query: &str, mut message: Value) -> Call<'_> {
-        message["topic"] = self.0.topic.0.as_str().into();
+        message["topic"] = self.topic.0.as_str().into();
         message["tags"] = json!([OUR_TAG]);
-        Call::post(format!("{}{query}", self.0.server.0), message)
+        Call::post(format!("{}{query}", self.server.0), message)
     }
 
     fn publish(&self, query: &str, message: Value) -> Result<Value> {
-        self.spend(self.0.token.as_deref(), self.request(query, message))
+        self.spend(self.token.as_deref(), self.request(query, message))
     }
 
     /// Whether the server keeps strangers from both reading and writing the topic.
-    pub fn is_private(&self) -> Result<bool> {
+    fn is_private(&self) -> Result<bool> {
         let is_refused = |result: Result<()>| match result {
             Ok(()) => Ok(false),
             Err(error) => match Refused::of(&error).and_then(|refused| refused.status) {
@@ -177,9 +225,7 @@ impl Ntfy {
     }
 
     fn stop_taking_answers(&self) -> Result<()> {
-        let mut pairings = Pairings::load()?;
-        pairings.ntfy.iter_mut().for_each(|topic| topic.answers = false);
-        pairings.save()?;
+        pairing::store(NAME, &Ntfy { answers: false, ..self.clone() })?;
         let why =
             "Anyone can use this topic now, so answers are no longer accepted. Pair it again.";
         self.say(why, None)?;
@@ -187,7 +233,7 @@ impl Ntfy {
     }
 
     fn action(&self, button: &Button) -> Value {
-        let authorization = format!("Bearer {}", self.0.token.as_deref().unwrap_or_default());
+        let authorization = format!("Bearer {}", self.token.as_deref().unwrap_or_default());
         let headers = json!({"Authorization": authorization, "Priority": "1"});
         let body = format!("{TAP}{}", button.data);
         json!({"action": "http", "label": button.label, "url": self.url(), "body": body, "headers": headers, "clear": true})
@@ -196,9 +242,9 @@ impl Ntfy {
     /// Notes how many messages a tag has now, and returns how many it had.
     fn note_sent(&self, tag: &str, parts: usize) -> usize {
         let note = format!("ntfy-{}", sys::digest(&self.url()));
-        let before = files::update(&note, |sent: &mut Sent| {
+        let before = notes::update(&note, |sent: &mut Sent| {
             let before = sent.remove(tag);
-            super::remember(sent, (parts > 0).then(|| (tag.into(), parts)));
+            remember(sent, (parts > 0).then(|| (tag.into(), parts)));
             before
         });
         before.ok().flatten().unwrap_or(0)
@@ -206,7 +252,7 @@ impl Ntfy {
 
     fn delete(&self, tag: &str, part: usize) -> Result<()> {
         let call = Call::new("DELETE", format!("{}/{tag}-{part}", self.url()));
-        self.spend(self.0.token.as_deref(), call).map(drop)
+        self.spend(self.token.as_deref(), call).map(drop)
     }
 
     /// Deletes the messages of a tag after the first `kept`, while there are messages to spare.
@@ -217,23 +263,23 @@ impl Ntfy {
 }
 
 impl Channel for Ntfy {
-    fn send(&mut self, ping: &Ping) -> Result<()> {
+    fn send(&self, ping: &Ping) -> Result<()> {
         self.post(ping).map(drop)
     }
 
-    fn withdraw(&mut self, tag: &str) -> Result<()> {
+    fn withdraw(&self, tag: &str) -> Result<()> {
         self.keep_only(tag, 0)
     }
 
     fn inbox(&self) -> Option<&dyn Inbox> {
-        self.0.answers.then_some(self)
+        self.answers.then_some(self)
     }
 
     fn status_interval(&self) -> Option<Duration> {
-        Some(Duration::from_secs(if self.0.server.0 == PUBLIC_SERVER { 15 * 60 } else { 15 }))
+        Some(Duration::from_secs(if self.server.0 == PUBLIC_SERVER { 15 * 60 } else { 15 }))
     }
 
-    fn show_status(&mut self, status: Option<&str>) -> Result<()> {
+    fn show_status(&self, status: Option<&str>) -> Result<()> {
         let Some(status) = status.filter(|_| self.has_spare_messages()) else {
             // One that is no longer updated would go stale.
             let is_due = self.note_sent(STATUS, 0) > 0 && self.used_percent() < 50;
@@ -254,7 +300,7 @@ impl Channel for Ntfy {
 
 impl Inbox for Ntfy {
     fn post(&self, ping: &Ping) -> Result<Posted> {
-        let buttons = if self.0.answers { &ping.buttons[..] } else { &[] };
+        let buttons = if self.answers { &ping.buttons[..] } else { &[] };
         let mut rows = buttons
             .chunks(MOST_BUTTONS)
             .map(|row| row.iter().map(|button| self.action(button)).collect::<Vec<_>>());
@@ -284,9 +330,9 @@ impl Inbox for Ntfy {
         if !self.is_private()? {
             return self.stop_taking_answers();
         }
-        let mut cursor: Cursor = serde_json::from_value(cursor).unwrap_or_default();
+        let mut cursor: Position = serde_json::from_value(cursor).unwrap_or_default();
         // An age needs no agreement between our clock and the server's.
-        let by_age = clock::wall().seconds().saturating_sub(age.as_secs()) > cursor.second;
+        let by_age = sys::wall_now().seconds().saturating_sub(age.as_secs()) > cursor.second;
         let since =
             if by_age { format!("{}s", age.as_secs() + 1) } else { cursor.second.to_string() };
         let url = format!("{}/json?since={since}", self.url());
@@ -303,7 +349,7 @@ impl Inbox for Ntfy {
             };
             if !matches!(content, Content::Clock) {
                 if event.time > cursor.second {
-                    cursor = Cursor { second: event.time, ids: Vec::new() };
+                    cursor = Position { second: event.time, ids: Vec::new() };
                 }
                 cursor.ids.push(event.id.clone());
             }
@@ -323,6 +369,43 @@ impl Inbox for Ntfy {
 
     /// The stream has both sides' messages, in order.
     fn precedes(&self, ours: &Posted, theirs: &Incoming) -> bool {
-        Cursor::deserialize(&theirs.cursor).is_ok_and(|read| read.ids.contains(&ours.id))
+        Position::deserialize(&theirs.cursor).is_ok_and(|read| read.ids.contains(&ours.id))
     }
+}
+
+/// Make an unguessable topic, and show it as a QR code
+#[derive(Args)]
+struct Flags {
+    /// Your own server [default: that of the configuration, else https://ntfy.sh]
+    #[arg(long, value_name = "URL", value_parser = Url::parse)]
+    server: Option<Url>,
+    /// Read an access token from stdin
+    #[arg(long)]
+    with_token: bool,
+}
+
+fn pair(flags: &clap::ArgMatches, config: &TomlFile) -> Result<Paired> {
+    let Flags { server, with_token } = Flags::from_arg_matches(flags)?;
+    let settings: Settings = config.get(&["pings", NAME])?.unwrap_or_default();
+    let usual = settings.server.unwrap_or(Url(PUBLIC_SERVER.into()));
+    let server = server.unwrap_or(usual.clone());
+    // A token is for its own server only.
+    let known_token = settings.token.filter(|_| server == usual);
+    let token = if with_token { Some(pairing::read_secret("Access token")?) } else { known_token };
+    let topic = Topic(format!("claude-state-{}", sys::token()));
+    let mut ntfy = Ntfy { server, topic, token, answers: false };
+    ntfy.say("Paired with claude-state.", None)
+        .context("the server does not take messages for a new topic")?;
+    ntfy.answers = ntfy.token.is_some() && ntfy.is_private()?;
+    let iphone = " An iPhone gets messages at once only if the server has `upstream-base-url` set.";
+    let iphone = if ntfy.server.0 == PUBLIC_SERVER { "" } else { iphone };
+    pairing::show_link(&format!("Subscribe to this topic in the ntfy app.{iphone}"), &ntfy.url())?;
+    pairing::store(NAME, &ntfy)?;
+    let message = match ntfy.answers {
+        true => "Paired. The server keeps strangers out, so you can answer from the topic.",
+        false => {
+            "Paired, to send only: anyone who learns this topic could forge an answer.\nFor answers, use a server that refuses anonymous access, with --server and --with-token."
+        }
+    };
+    Ok(Paired { route: PAIRED, cursor: Value::Null, message })
 }

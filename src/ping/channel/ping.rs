@@ -1,14 +1,8 @@
 //! A ping in words, as a channel gets it.
 
-use std::path::PathBuf;
-
-use serde::{Deserialize, Serialize};
-
-use crate::core::moment::Kind;
-use crate::core::{Answer, State, text};
-use crate::tmux::Server;
-use crate::tmux::snapshot::Client;
-use crate::track::Place;
+use crate::core::schedule::Kind;
+use crate::core::{State, text};
+use crate::tmux::Screens;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Button {
@@ -21,32 +15,15 @@ impl Button {
     pub fn new(label: &str, token: &str, choice: &str) -> Button {
         Button { label: label.into(), data: format!("{token}:{choice}") }
     }
-
-    /// What the choice in a button's data means, for a dialog with these options.
-    pub fn answer(choice: &str, options: &[String]) -> Option<Answer> {
-        match choice {
-            "allow" if options.is_empty() => Some(Answer::Allow),
-            "deny" => Some(Answer::Deny),
-            number => options.get(number.parse::<usize>().ok()?).cloned().map(Answer::Text),
-        }
-    }
 }
 
-/// Where on this machine a ping can be shown, and where a click on it leads.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Screens {
-    pub place: Option<Place>,
-    pub clients: Vec<(Server, Client)>,
-    /// The terminal of a session outside tmux.
-    pub tty: Option<PathBuf>,
-}
-
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Ping {
     /// A ping replaces the one before it with the same tag.
     pub tag: String,
     pub kind: Kind,
     pub title: String,
+    /// The words before the colon, such as "Needs input", and those after it.
     pub lead: String,
     pub text: String,
     /// The whole reply or request. Only while away.
@@ -60,19 +37,8 @@ pub struct Ping {
 
 impl Ping {
     pub fn new(tag: &str, kind: Kind, title: &str, lead: &str, text: &str) -> Ping {
-        Ping {
-            tag: tag.into(),
-            kind,
-            title: title.into(),
-            lead: lead.into(),
-            text: text.into(),
-            message: None,
-            buttons: Vec::new(),
-            state: None,
-            session_id: None,
-            screens: Screens::default(),
-            away: false,
-        }
+        let [tag, title, lead, text] = [tag, title, lead, text].map(String::from);
+        Ping { tag, kind, title, lead, text, ..Ping::default() }
     }
 
     pub fn body(&self) -> String {

@@ -1,39 +1,76 @@
 //! Telegram's Bot API, for the one paired chat.
 
 use std::collections::BTreeMap;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use anyhow::Result;
+use anyhow::{Context, Result, bail, ensure};
+use clap::{Args, FromArgMatches};
+use serde::de::IgnoredAny;
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::http::{self, Call};
-use super::{Channel, Content, Inbox, Incoming, Ping, Posted};
-use crate::config;
+use super::http::{self, Call, Refused, Url};
+use super::pairing::{self, Paired, Pairing};
+use super::route::remember;
+use super::{Channel, Content, Files, Inbox, Incoming, Ping, Posted, Registration, Route, When};
 use crate::core::text;
-use crate::sys::files;
+use crate::sys::toml_file::TomlFile;
+use crate::sys::{self, notes};
 
-pub const SERVER: &str = "https://api.telegram.org";
+const NAME: &str = "telegram";
+const SERVER: &str = "https://api.telegram.org";
+const LINK_LASTS: Duration = Duration::from_secs(10 * 60);
 /// The limit is 4096 UTF-16 units, and no text has more of those than bytes.
 const MOST_BYTES: usize = 4096;
 const POLL_SECONDS: u64 = 25;
 
-pub struct Telegram(pub config::Telegram);
+pub const CHANNEL: Registration = Registration {
+    keys: &[NAME],
+    routes,
+    pairing: Some(Pairing { command: || Flags::augment_args(clap::Command::new(NAME)), run: pair }),
+};
+
+#[derive(Default, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Settings {
+    server: Option<Url>,
+    when: Option<When>,
+    detail: Option<bool>,
+    /// Version 0.1 took these without using them.
+    #[serde(rename = "token", alias = "topic")]
+    _unused: Option<IgnoredAny>,
+}
+
+/// As it is stored among the pairings.
+#[derive(Serialize, Deserialize)]
+struct Telegram {
+    server: Url,
+    token: String,
+    chat: i64,
+    user: i64,
+}
+
+fn routes(files: &Files) -> Result<Vec<Route>> {
+    let Settings { when, detail, .. } = files.setting(NAME)?.unwrap_or_default();
+    let route = |bot: Telegram| Route::local(NAME, bot).paired(files, when, detail);
+    Ok(files.pairings.get(&[NAME])?.map(route).into_iter().collect())
+}
 
 /// The message that is still to be withdrawn, by tag.
 type Sent = BTreeMap<String, i64>;
 
 impl Telegram {
-    pub fn call(&self, method: &str, body: Value) -> Result<Value> {
-        let within = http::USUAL + Duration::from_secs(body["timeout"].as_u64().unwrap_or(0));
+    fn call(&self, method: &str, body: Value) -> Result<Value> {
+        let within = http::TIMEOUT + Duration::from_secs(body["timeout"].as_u64().unwrap_or(0));
         let call = Call {
             within,
-            ..Call::post(format!("{}/bot{}/{method}", self.0.server.0, self.0.token), body)
+            ..Call::post(format!("{}/bot{}/{method}", self.server.0, self.token), body)
         };
         Ok(call.json()?["result"].take())
     }
 
     /// Waits for updates. Asking with an `offset` confirms all before it.
-    pub fn updates(&self, offset: Option<i64>, wait: bool) -> Result<Vec<Value>> {
+    fn updates(&self, offset: Option<i64>, wait: bool) -> Result<Vec<Value>> {
         let timeout = if wait { POLL_SECONDS } else { 0 };
         let query = json!({"offset": offset.unwrap_or(0), "timeout": timeout, "allowed_updates": ["message", "callback_query"]});
         Ok(serde_json::from_value(self.call("getUpdates", query)?)?)
@@ -41,13 +78,13 @@ impl Telegram {
 
     /// With no `parse_mode`, text is only text.
     fn message(&self, words: &str) -> Value {
-        json!({"chat_id": self.0.chat, "text": text::shorten(words, MOST_BYTES), "link_preview_options": {"is_disabled": true}})
+        json!({"chat_id": self.chat, "text": text::shorten(words, MOST_BYTES), "link_preview_options": {"is_disabled": true}})
     }
 
     fn content(&self, update: &Value) -> Content {
         let (tap, message) = (&update["callback_query"], &update["message"]);
         let is_paired =
-            |from: &Value, chat: &Value| from["id"] == self.0.user && chat["id"] == self.0.chat;
+            |from: &Value, chat: &Value| from["id"] == self.user && chat["id"] == self.chat;
         if is_paired(&tap["from"], &tap["message"]["chat"]) {
             return Content::Tap(tap["data"].as_str().unwrap_or_default().into());
         }
@@ -57,30 +94,24 @@ impl Telegram {
         let Some(words) = message["text"].as_str() else { return Content::NotText };
         let quoted = message["reply_to_message"]["message_id"].as_i64();
         // A message that was answered stays, as part of the chat.
-        let _ =
-            files::update("telegram", |sent: &mut Sent| sent.retain(|_, id| Some(*id) != quoted));
+        let _ = notes::update(NAME, |sent: &mut Sent| sent.retain(|_, id| Some(*id) != quoted));
         Content::Text { words: words.into(), quotes: quoted.map(|id| id.to_string()) }
-    }
-
-    /// Message ids start anew in another chat.
-    pub fn forget_messages() -> Result<()> {
-        files::update("telegram", |sent: &mut Sent| sent.clear())
     }
 
     fn delete(&self, message: Option<i64>) -> Result<()> {
         message.map_or(Ok(()), |id| {
-            self.call("deleteMessage", json!({"chat_id": self.0.chat, "message_id": id})).map(drop)
+            self.call("deleteMessage", json!({"chat_id": self.chat, "message_id": id})).map(drop)
         })
     }
 }
 
 impl Channel for Telegram {
-    fn send(&mut self, ping: &Ping) -> Result<()> {
+    fn send(&self, ping: &Ping) -> Result<()> {
         self.post(ping).map(drop)
     }
 
-    fn withdraw(&mut self, tag: &str) -> Result<()> {
-        self.delete(files::update("telegram", |sent: &mut Sent| sent.remove(tag))?)
+    fn withdraw(&self, tag: &str) -> Result<()> {
+        self.delete(notes::update(NAME, |sent: &mut Sent| sent.remove(tag))?)
     }
 
     fn inbox(&self) -> Option<&dyn Inbox> {
@@ -104,9 +135,9 @@ impl Inbox for Telegram {
         }
         let posted = self.call("sendMessage", message)?;
         let id = posted["message_id"].as_i64().unwrap_or_default();
-        let replaced = files::update("telegram", |sent: &mut Sent| {
+        let replaced = notes::update(NAME, |sent: &mut Sent| {
             let replaced = sent.remove(&ping.tag);
-            super::remember(sent, Some((ping.tag.clone(), id)));
+            remember(sent, Some((ping.tag.clone(), id)));
             replaced
         });
         let _ = self.delete(replaced.unwrap_or_default());
@@ -149,4 +180,63 @@ impl Inbox for Telegram {
     fn precedes(&self, ours: &Posted, theirs: &Incoming) -> bool {
         ours.id.parse::<i64>().ok() < theirs.id.parse().ok()
     }
+}
+
+/// Bind one private chat with your own bot. Its token is read from stdin
+#[derive(Args)]
+struct Flags {
+    /// Another Bot API server
+    #[arg(long, value_name = "URL", value_parser = Url::parse)]
+    server: Option<Url>,
+}
+
+fn pair(flags: &clap::ArgMatches, config: &TomlFile) -> Result<Paired> {
+    let settings: Settings = config.get(&["pings", NAME])?.unwrap_or_default();
+    let server =
+        Flags::from_arg_matches(flags)?.server.or(settings.server).unwrap_or(Url(SERVER.into()));
+    let token = pairing::read_secret("The bot's token, from @BotFather")?;
+    let valid = token.contains(':')
+        && token.chars().all(|c| c.is_ascii_alphanumeric() || ":-_".contains(c));
+    ensure!(valid, "that is no bot token: one looks like 123456:ABC-def");
+    let mut bot = Telegram { server, token, chat: 0, user: 0 };
+    let me = bot.call("getMe", json!({})).context("Telegram does not take the token")?;
+    let (code, name) = (sys::token(), me["username"].as_str().unwrap_or_default());
+    pairing::show_link(
+        "Open this on your phone, and press Start:",
+        &format!("https://t.me/{name}?start={code}"),
+    )?;
+    let (began, mut offset) = (Instant::now(), None);
+    while began.elapsed() < LINK_LASTS {
+        for update in bot.updates(offset, true).or_else(wait_out)? {
+            offset = update["update_id"].as_i64().map(|id| id + 1);
+            let message = &update["message"];
+            let is_start =
+                message["text"] == format!("/start {code}") && message["chat"]["type"] == "private";
+            let ids = message["chat"]["id"].as_i64().zip(message["from"]["id"].as_i64());
+            let Some(ids) = ids.filter(|_| is_start) else { continue };
+            (bot.chat, bot.user) = ids;
+            // That confirms the update. If it fails, the cursor does the same later.
+            let _ = bot.updates(offset, false);
+            let _ = bot.say("Paired with claude-state. In away mode, reply to a message to answer its session, or send /status.", None);
+            // Message ids start anew in another chat.
+            notes::update(NAME, Sent::clear)?;
+            pairing::store(NAME, &bot)?;
+            let message = "Paired. Run `claude-state away start` when you leave.";
+            return Ok(Paired { route: NAME, cursor: offset.into(), message });
+        }
+    }
+    bail!("the link was not opened within ten minutes")
+}
+
+/// A long poll can time out or break, and another reader of the bot can end it. None of that is
+/// final, but a wrong token is, and so is a webhook, beside which no poll works.
+fn wait_out(error: anyhow::Error) -> Result<Vec<Value>> {
+    let pause = http::retry_pause(&error, 0);
+    let is_final = Refused::of(&error).is_some_and(|refused| match refused.status {
+        Some(409) => error.to_string().contains("can't use getUpdates"),
+        _ => pause.is_none(),
+    });
+    ensure!(!is_final, error);
+    std::thread::sleep(pause.unwrap_or(http::backoff(0)));
+    Ok(Vec::new())
 }

@@ -6,32 +6,46 @@ use std::fs::OpenOptions;
 use std::io::Write;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
+use std::sync::{Mutex, PoisonError};
 
 use anyhow::{Context, Result};
 use base64::prelude::{BASE64_STANDARD, Engine};
 
-use super::{Channel, Ping, Screens};
-use crate::config::Escape;
+use super::route::UNSEEN;
+use super::{Channel, Files, Ping, Registration, Route};
 use crate::core::text;
+use crate::tmux::Screens;
 
-pub struct Terminal {
-    escape: Escape,
-    /// The tags and ttys of the pings that a terminal can take back.
-    closable: Vec<(String, PathBuf)>,
+pub const CHANNEL: Registration = Registration { keys: &["terminal"], routes, pairing: None };
+
+fn routes(files: &Files) -> Result<Vec<Route>> {
+    let route = |escape| Route::local("terminal", Terminal { escape, closable: Mutex::default() });
+    Ok(files.setting("terminal")?.map(route).into_iter().collect())
 }
 
-impl Terminal {
-    pub fn new(escape: Escape) -> Terminal {
-        Terminal { escape, closable: Vec::new() }
-    }
+/// What is written to a terminal to make it notify.
+#[derive(Clone, Copy, PartialEq, serde::Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum Escape {
+    Auto,
+    Bell,
+    Osc9,
+    Osc99,
+    Osc777,
+}
+
+struct Terminal {
+    escape: Escape,
+    /// The tags and ttys of the pings that a terminal can take back.
+    closable: Mutex<Vec<(String, PathBuf)>>,
 }
 
 impl Channel for Terminal {
     fn advice(&self, screens: &Screens) -> Option<&'static str> {
-        (screens.clients.is_empty() && screens.tty.is_none()).then_some(super::UNSEEN)
+        (screens.clients.is_empty() && screens.tty.is_none()).then_some(UNSEEN)
     }
 
-    fn send(&mut self, ping: &Ping) -> Result<()> {
+    fn send(&self, ping: &Ping) -> Result<()> {
         let clients = ping.screens.clients.iter().map(|(_, client)| {
             // A control client's tty carries tmux's protocol. It is given what its pane prints.
             let tty = if client.control { &client.pane_tty } else { &client.tty };
@@ -43,19 +57,21 @@ impl Channel for Terminal {
             .clone()
             .filter(|_| ping.screens.clients.is_empty())
             .map(|tty| (tty, ""));
-        self.closable.retain(|(tag, _)| *tag != ping.tag);
+        let mut closable = self.closable.lock().unwrap_or_else(PoisonError::into_inner);
+        closable.retain(|(tag, _)| *tag != ping.tag);
         let mut result = Ok(());
         for (tty, terminal) in clients.chain(own) {
             let escape =
                 if self.escape == Escape::Auto { understood_by(terminal) } else { self.escape };
             result = result.and(write(&tty, &sequence(escape, ping)));
-            self.closable.extend((escape == Escape::Osc99).then(|| (ping.tag.clone(), tty)));
+            closable.extend((escape == Escape::Osc99).then(|| (ping.tag.clone(), tty)));
         }
         result
     }
 
-    fn withdraw(&mut self, tag: &str) -> Result<()> {
-        let ttys = self.closable.extract_if(.., |(sent, _)| sent == tag);
+    fn withdraw(&self, tag: &str) -> Result<()> {
+        let mut closable = self.closable.lock().unwrap_or_else(PoisonError::into_inner);
+        let ttys = closable.extract_if(.., |(sent, _)| sent == tag);
         ttys.map(|(_, tty)| write(&tty, &format!("\x1b]99;i={tag}:p=close;\x1b\\")))
             .fold(Ok(()), Result::and)
     }

@@ -2,21 +2,28 @@
 
 use anyhow::Result;
 
-use super::{Channel, Ping, Screens};
+use super::route::UNSEEN;
+use super::{Channel, Files, Ping, Registration, Route};
+use crate::tmux::Screens;
 
-pub struct TmuxMessage;
+pub const CHANNEL: Registration = Registration { keys: &["tmux"], routes, pairing: None };
+
+fn routes(files: &Files) -> Result<Vec<Route>> {
+    let is_on = files.setting("tmux")? == Some(true);
+    Ok(is_on.then(|| Route::local("tmux", TmuxMessage)).into_iter().collect())
+}
+
+struct TmuxMessage;
 
 impl Channel for TmuxMessage {
     fn advice(&self, screens: &Screens) -> Option<&'static str> {
-        screens.clients.is_empty().then_some(super::UNSEEN)
+        screens.clients.is_empty().then_some(UNSEEN)
     }
 
-    fn send(&mut self, ping: &Ping) -> Result<()> {
+    fn send(&self, ping: &Ping) -> Result<()> {
         let line = format!("{}: {}", ping.title, ping.body());
-        ping.screens
-            .clients
-            .iter()
-            .map(|(server, client)| server.tell(&client.name, &line))
-            .fold(Ok(()), Result::and)
+        let told =
+            ping.screens.clients.iter().map(|(server, client)| server.tell(&client.name, &line));
+        told.fold(Ok(()), Result::and)
     }
 }

@@ -1,0 +1,94 @@
+//! Cursor, by its documentation. It also runs Claude Code's hooks, under either set of names.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use serde_json::json;
+
+use super::adapter::*;
+use super::json::Object;
+use crate::core::{Answer, Event, Report};
+use crate::setup::edit::Edit;
+use crate::setup::hooks::{hooks, through_sh};
+use crate::setup::json_hooks::{self, Shape};
+use crate::sys::{dirs, process};
+
+/// One event that Cursor does not know voids the whole file, so these are all documented ones.
+const EVENTS: &str = "sessionStart sessionEnd beforeSubmitPrompt afterAgentResponse stop+";
+
+pub struct Cursor;
+
+impl Agent for Cursor {
+    fn about(&self) -> &'static About {
+        &About {
+            name: "cursor",
+            program: "cursor-agent",
+            home: || dirs::home().join(".cursor"),
+            hosting: Hosting::SeveralInAProcess,
+            advice: None,
+            prompt_marker: '→',
+            folded_paste: r"\[Pasted text #\d+[^\[\]]*\]",
+            other_view: None,
+        }
+    }
+
+    /// By the payload alone: a Claude Code started under Cursor inherits Cursor's variables.
+    fn claims(&self, payload: &Object) -> bool {
+        payload.raw("cursor_version").is_some()
+    }
+
+    fn report(
+        &self,
+        &HookInput { event: name, payload, .. }: &HookInput,
+    ) -> Result<Option<Report>> {
+        let event = match name.to_lowercase().as_str() {
+            "sessionstart" => Event::Started,
+            "sessionend" => Event::Ended,
+            "beforesubmitprompt" | "userpromptsubmit" => {
+                Event::Prompted(payload.text("prompt").unwrap_or_default())
+            }
+            "pretooluse" | "posttooluse" => Event::ToolUsed { by: None },
+            "afteragentresponse" => Event::Said(payload.text("text").unwrap_or_default()),
+            "stop" if payload.is("status", "aborted") => Event::Interrupted,
+            "stop" if payload.is("status", "error") => {
+                Event::Failed("the turn ended in an error".into())
+            }
+            "stop" => Event::stopped(None, None),
+            // That includes `preCompact`, after which nothing says that it is over.
+            _ => return Ok(None),
+        };
+        let roots: Vec<PathBuf> = payload.get("workspace_roots").unwrap_or_default();
+        let report = common_report(payload, event);
+        Ok(Some(Report {
+            session_id: payload.text("conversation_id").or(report.session_id),
+            cwd: roots.into_iter().next().or(report.cwd),
+            ..report
+        }))
+    }
+
+    fn origin(&self, _: &Report, caller: &Caller) -> Origin {
+        // The command-line agent and the editor both run from a path with the name in it.
+        let is_name = |part: &str| ["cursor", "cursor-agent", "cursor.app"].contains(&part);
+        let is_cursor = |pid| {
+            let words = process::arguments(pid).into_iter().take_while(|word| word != "-c");
+            let mut paths = words.filter(|word| !word.starts_with('-')).take(2);
+            paths.any(|path| path.to_lowercase().split(['/', ' ']).any(is_name))
+        };
+        Origin { process: caller.ancestor(|process| is_cursor(process.pid)), ..Origin::default() }
+    }
+
+    fn wait(&self, event: &Event, in_pane: bool) -> Wait {
+        if !in_pane && matches!(event, Event::Stopped { .. }) { Wait::Yes } else { Wait::No }
+    }
+
+    fn output(&self, _: &Object, answer: Option<&Answer>) -> Option<serde_json::Value> {
+        let Some(Answer::Text(reply)) = answer else { return Some(json!({})) };
+        Some(json!({"followup_message": reply}))
+    }
+
+    fn edits(&self, _: &Setup) -> Vec<Edit> {
+        // Cursor demands JSON even where the program is missing.
+        let all = hooks(EVENTS, &through_sh("cursor").replace("|| exit 0", "|| exec echo {}"));
+        vec![json_hooks::edit((self.about().home)().join("hooks.json"), Shape::Flat, all, EVENTS)]
+    }
+}

@@ -1,0 +1,24 @@
+//! Every session's state as text for a phone.
+
+use crate::core::{Session, secrets, text};
+use crate::sessions::Row;
+
+pub fn overview(rows: &[Row], detail: bool) -> String {
+    let glyphs = crate::tmux::options::Options::default();
+    let line = |row: &Row| {
+        let place = row.pane.map(|pane| format!(" ({})", pane.location())).unwrap_or_default();
+        let (project, masked) =
+            (row.project(), row.session().filter(|_| detail).map(Session::masked));
+        let more = masked.iter().flat_map(|session| [session.title(), session.detail()]);
+        let more: String = more
+            .filter(|text| !text.is_empty() && *text != project)
+            .map(|text| format!("\n    {}", text::clip(&secrets::mask(&text), 80)))
+            .collect();
+        format!("{} {project}{place}: {}{more}", glyphs.glyph(row.state, false), row.state)
+    };
+    if rows.is_empty() {
+        "No sessions.".into()
+    } else {
+        rows.iter().map(line).collect::<Vec<_>>().join("\n")
+    }
+}

@@ -1,0 +1,46 @@
+//! Turns away mode on and off, and says how things stand.
+
+use anyhow::Result;
+
+use super::inbox;
+use crate::core::text;
+use crate::ping::channel::{self, Reach, When};
+use crate::ping::settings::Settings;
+use crate::sessions::Modes;
+use crate::sys;
+
+pub fn switch(on: bool) -> Result<String> {
+    let running = Modes::load().away_since;
+    let since = running.unwrap_or_else(sys::now);
+    if on && running.is_none() {
+        inbox::begin(since)?;
+    }
+    Modes::change(|modes| modes.away_since = on.then_some(since))?;
+    Ok(status())
+}
+
+pub fn status() -> String {
+    let (modes, now, settings) = (Modes::load(), sys::now(), Settings::current());
+    let Some(since) = modes.away_since else { return "Away mode is off.".into() };
+    let routes = settings.routes.iter().filter(|route| route.when != When::Reminders);
+    let routes: Vec<_> =
+        routes.filter(|route| route.answerable || route.reach != Reach::ThisMachine).collect();
+    let mut lines = vec![format!("Away mode is on (for {}).", text::age(now.since(since)))];
+    lines.push(if routes.is_empty() {
+        let ways: Vec<_> = channel::pairings()
+            .map(|way| format!("`claude-state pair {}`", (way.command)().get_name()))
+            .collect();
+        format!("Nothing reaches your phone yet: run {}.", ways.join(" or "))
+    } else {
+        format!(
+            "Sending to: {}.",
+            routes.iter().map(|route| route.name).collect::<Vec<_>>().join(", ")
+        )
+    });
+    let paired =
+        routes.iter().filter(|route| route.answerable && route.reach != Reach::ThisMachine);
+    let public = paired.filter(|route| route.channel.inbox().is_none());
+    lines.extend(public.map(|route| format!("{} is public, so it only sends.", route.name)));
+    lines.extend(modes.is_muted(now).then(|| "Pings are muted: run `claude-state unmute`.".into()));
+    lines.join("\n")
+}

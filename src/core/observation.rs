@@ -1,0 +1,71 @@
+//! What is found out by looking at an agent, as opposed to what its hooks report.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Time, WallTime};
+
+/// The start time tells a reused pid apart. Its unit is the system's own.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Process {
+    pub pid: u32,
+    pub start: u64,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Life {
+    #[default]
+    Running,
+    Suspended,
+    Gone,
+}
+
+/// What the agent itself says that it is doing, in a status file or in its pane's title.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Witness {
+    pub status: Status,
+    pub since: Time,
+    /// The agent's own time for it, which tells a new status from the same one read again.
+    pub stamp: Option<WallTime>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Status {
+    Busy,
+    Waiting,
+    /// The user opened a menu of their own.
+    Menu,
+    /// At rest, with a background shell.
+    Shell,
+    Idle,
+}
+
+/// The user sent the conversation to the background, where another process, the worker, runs it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Parked {
+    pub job: String,
+    pub worker: Option<Process>,
+}
+
+pub enum Observation {
+    /// The agent's status file. `job` is set for a worker, and `spare` for one with no work yet.
+    Registered {
+        id: String,
+        name: Option<String>,
+        job: Option<String>,
+        spare: bool,
+    },
+    /// The status file is being written, and has to be read again by this time.
+    Unreadable(Time),
+    Parked(Option<Parked>),
+    /// The process that runs the background task with this index.
+    TaskRuns(usize, Process),
+    /// A task, a teammate or a waiting hook has exited.
+    Exited(Process),
+    /// The transcript shows that the user interrupted the turn.
+    Interrupted,
+    /// `Stop` hooks have continued the turn `count` times in a row. If `is_limit`, no more can.
+    Continued {
+        count: u32,
+        is_limit: bool,
+    },
+}

@@ -1,4 +1,0 @@
-//! Rows as text.
-
-pub mod bar;
-pub mod table;

@@ -1,0 +1,54 @@
+//! What a hook does with its report: the record, then the pane, then the watcher.
+
+use std::io::ErrorKind;
+use std::time::Instant;
+
+use anyhow::Result;
+
+use super::reconcile::{publish, refresh};
+use super::store::{self, Locked};
+use super::watcher_link::{self, Request};
+use super::{Arrival, Heard};
+use crate::agent::Look;
+use crate::core::{Report, Session};
+use crate::sys::{self, log};
+
+/// Records a report and shows the result in the pane. `then` may add to the session before that.
+pub fn hear(
+    mut arrival: Arrival,
+    report: Report,
+    deadline: Instant,
+    then: impl FnOnce(&mut Session),
+) -> Result<()> {
+    let name = arrival.key().record;
+    let changes_state = report.event.changes_state();
+    if !changes_state && !name.exists() {
+        return Ok(());
+    }
+    let mut locked = match Locked::open(&name, deadline) {
+        Err(error) if error.kind() != ErrorKind::WouldBlock => {
+            log::write(format_args!("cannot open a record: {error}"));
+            // With no watcher, nobody would see the registry change after this hook.
+            arrival.identity.registry.take_if(|_| !watcher_link::is_running());
+            Locked::in_memory(&name)
+        }
+        opened => opened?,
+    };
+    if locked.blank && !changes_state {
+        return Ok(());
+    }
+    let server = arrival.place.as_ref().map(|place| place.server.clone());
+    let unregistered = server
+        .as_ref()
+        .is_some_and(|server| locked.blank && log::failure(store::register(server)).is_none());
+    let heard = Heard { arrival, report, at: sys::now() };
+    heard.clone().apply(&mut locked.record).map(then);
+    refresh(&mut locked.record, Look::at(heard.at));
+    let published = publish(&mut locked, server.as_ref(), deadline);
+    if locked.unsaved || unregistered {
+        return watcher_link::deliver(Request::Unsaved(Box::new(heard)), deadline).and(published);
+    }
+    drop(locked);
+    watcher_link::notify(&name);
+    published
+}

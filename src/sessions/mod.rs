@@ -1,0 +1,21 @@
+//! The sessions: their records, whose pane each is in, and the whole picture of them.
+
+mod arrival;
+mod board;
+mod changes;
+pub mod intake;
+pub mod locate;
+mod modes;
+pub mod navigate;
+mod project;
+pub mod reconcile;
+mod row;
+pub mod store;
+pub mod target;
+pub mod watcher_link;
+
+pub use arrival::{Arrival, Heard};
+pub use board::{Board, View};
+pub use changes::{Changes, file_watcher};
+pub use modes::Modes;
+pub use row::{Entry, Row};

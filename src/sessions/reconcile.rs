@@ -1,0 +1,75 @@
+//! Brings a record up to date and writes its pane. The hook, the watcher and `list` all use this.
+
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+
+use super::store::{self, Locked, Name};
+use crate::agent::{self, Look};
+use crate::core::{Life, Observation, Record, Session, Time, Title, Written};
+use crate::sys::{self, child, process};
+use crate::tmux::{self, Server, Snapshot};
+
+/// Hooks queue for a pane's lock, so only the first may wait long for a stopped server.
+const STALLED_TIMEOUT: Duration = Duration::from_millis(50);
+
+/// Looks at each session's processes and witness, and decides its state. Returns when to do so again.
+pub fn refresh(record: &mut Record, look: Look) -> Option<Time> {
+    record.sessions.iter_mut().filter_map(|session| refresh_session(session, look)).min()
+}
+
+pub fn refresh_session(session: &mut Session, look: Look) -> Option<Time> {
+    for exited in session.helpers().filter(|helper| process::is_gone(*helper)).collect::<Vec<_>>() {
+        session.observe(Observation::Exited(exited), look.now);
+    }
+    let life = session.process().map_or(Life::Running, process::life);
+    let witness =
+        (life != Life::Gone).then(|| agent::of(session.identity()).observe(session, look));
+    if let Some(worker) = session.parked().as_ref().and_then(|parked| parked.worker) {
+        let record = store::read(&Name::without_pane(Some(worker), None));
+        session.copy_from_worker(
+            record.and_then(|mut record| record.sessions.pop()).unwrap_or_default(),
+        );
+    }
+    session.settle(life, witness.flatten(), look.now)
+}
+
+/// Applies what a snapshot says about the record's pane, and returns the pane's title.
+/// `None` for the snapshot means that the server has ended.
+pub fn check_pane<'a>(
+    record: &mut Record,
+    pane: &str,
+    snapshot: Option<&'a Snapshot>,
+) -> Option<Title<'a>> {
+    let as_of = snapshot.map_or(Time(u64::MAX), |snapshot| snapshot.taken);
+    record.note_pane(snapshot.and_then(|snapshot| snapshot.facts(pane)), as_of);
+    Some(Title(&snapshot?.live_pane(pane)?.title, as_of))
+}
+
+/// Whether its state depends on its pane's title.
+pub fn uses_title(session: &Session) -> bool {
+    agent::of(session.identity()).about().hosting == agent::Hosting::InAServer
+}
+
+/// Saves the record, and writes the pane's option if its word has changed.
+pub fn publish(locked: &mut Locked, server: Option<&Server>, deadline: Instant) -> Result<()> {
+    let (word, before) = (locked.record.state(), locked.record.written);
+    let name = locked.name.clone();
+    let target =
+        server.zip(name.place()).filter(|_| !locked.record.closed && before != Written::Word(word));
+    let Some((server, (_, pane))) = target else { return locked.save() };
+    // Saved first, so that the event outlives a hook that is killed while tmux runs.
+    locked.record.written = Written::Unknown;
+    let saved = locked.save();
+    let is_stalled = before == Written::Stalled;
+    let deadline = if is_stalled { deadline.min(child::within(STALLED_TIMEOUT)) } else { deadline };
+    let ran = server
+        .run_until([tmux::set_pane(pane, tmux::STATE, word.map(|state| state.word()))], deadline);
+    locked.record.written = match &ran {
+        Ok(_) => Written::Word(word),
+        Err(error) if error.is::<child::TimedOut>() => Written::Stalled,
+        Err(_) => Written::Unknown,
+    };
+    locked.record.written_at = sys::now();
+    saved.and(locked.save()).and(ran.map(drop))
+}

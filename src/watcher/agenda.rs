@@ -1,0 +1,27 @@
+//! What the watcher has yet to do.
+
+use std::collections::BTreeMap;
+
+use crate::core::{Session, Time};
+use crate::sessions::Board;
+use crate::sessions::store::Name;
+
+#[derive(Default)]
+pub struct Agenda {
+    /// When each record is next to be visited.
+    pub visits: BTreeMap<Name, Time>,
+    /// The board has changed since it was drawn.
+    pub redraw: bool,
+}
+
+impl Agenda {
+    pub fn visit_now(&mut self, name: &Name) {
+        self.visits.insert(name.clone(), Time(0));
+    }
+
+    pub fn visit_where(&mut self, board: &Board, mut wanted: impl FnMut(&Name, &Session) -> bool) {
+        for (name, _) in board.sessions().filter(|(name, session)| wanted(name, session)) {
+            self.visit_now(name);
+        }
+    }
+}

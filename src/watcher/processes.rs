@@ -1,0 +1,70 @@
+//! Notices when an agent's process exits, is suspended or goes on.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
+
+use super::agenda::Agenda;
+use super::sources::Sources;
+use crate::core::{Life, Process, Record, Session, State, Time};
+use crate::sessions::Board;
+use crate::sessions::store::Name;
+use crate::sys::process::{self, Probe};
+
+/// With more sessions than this, those at rest and out of view take turns.
+const PROBED_EACH_TICK: usize = 16;
+/// A transcript can show for this long after `Stop` that the turn was interrupted.
+const JUST_DONE: Duration = Duration::from_millis(1600);
+
+#[derive(Default)]
+pub struct Processes {
+    /// The first processes of panes whose state was fed by hand, by pid.
+    pub shells: BTreeMap<u32, Option<Process>>,
+    probes: BTreeMap<Process, Probe>,
+    ticks: usize,
+}
+
+/// Those whose exit would change the session.
+pub fn of(session: &Session) -> impl Iterator<Item = Process> {
+    session.process().filter(|_| session.life() != Life::Gone).into_iter().chain(session.helpers())
+}
+
+impl Processes {
+    pub fn follow(&mut self, board: &Board, sources: &mut Sources) {
+        let mut all: BTreeSet<_> = board.sessions().flat_map(|(_, session)| of(session)).collect();
+        // Respawning a pane fires no tmux hook.
+        let by_hand = |record: &&Record| record.sessions.iter().any(|it| it.process().is_none());
+        let shells = board.records.values().filter(by_hand).filter_map(|record| record.shell);
+        let known = std::mem::take(&mut self.shells);
+        self.shells.extend(
+            shells.map(|pid| (pid, known.get(&pid).copied().unwrap_or_else(|| process::find(pid)))),
+        );
+        all.extend(self.shells.values().flatten());
+        self.probes.retain(|agent, _| all.contains(agent));
+        sources.follow(&all);
+    }
+
+    /// No event says that a process was suspended, or that a transcript has grown.
+    pub fn check(&mut self, board: &Board, sources: &Sources, agenda: &mut Agenda, now: Time) {
+        let clients = board.clients();
+        let in_view: Vec<_> =
+            clients.iter().map(|(server, client)| Name::of_pane(server, &client.pane)).collect();
+        let turns = board.records.len().div_ceil(PROBED_EACH_TICK);
+        self.ticks += 1;
+        let mut turn = self.ticks;
+        agenda.visit_where(board, |name, session| {
+            turn += 1;
+            let state = session.state();
+            let is_probed = turn.is_multiple_of(turns)
+                || state == Some(State::Working)
+                || in_view.contains(name);
+            let mut life =
+                |agent| self.probes.entry(agent).or_insert_with(|| Probe::new(agent)).life();
+            session.relies_on_transcript()
+                || (state == Some(State::Done) && now.since(session.since()) < JUST_DONE)
+                || session.ended().is_some()
+                || session.parked().is_some()
+                || session.process().is_some_and(|agent| is_probed && life(agent) != session.life())
+                || of(session).any(|process| !sources.follows(process) && process::is_gone(process))
+        });
+    }
+}
