@@ -184,11 +184,13 @@ pub struct Look<'a> {
     pub title: Option<Title<'a>>,
     pub now: Time,
     pub clock: Offset,
+    /// A process that need not be looked at, since it was found just now.
+    pub running: Option<Process>,
 }
 
 impl Look<'_> {
     pub fn at(now: Time) -> Look<'static> {
-        Look { title: None, now, clock: crate::sys::wall_offset() }
+        Look { title: None, now, clock: crate::sys::wall_offset(), running: None }
     }
 }
 

@@ -28,12 +28,9 @@ impl<'a> Object<'a> {
 
     /// A field of another type is logged, and counts as missing.
     pub fn get<T: Deserialize<'a>>(&self, key: &str) -> Option<T> {
-        let parsed = serde_json::from_str(self.raw(key)?);
-        parsed
-            .map_err(|_| {
-                log::write(format_args!("ignored the field {key:?}: it has an unexpected type"))
-            })
-            .ok()
+        let note =
+            |_| log::write(format_args!("ignored the field {key:?}: it has an unexpected type"));
+        serde_json::from_str(self.raw(key)?).map_err(note).ok()
     }
 
     /// `None` if it is empty.

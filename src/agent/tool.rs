@@ -28,6 +28,11 @@ fn subject(tool: &str, input: &Object, cwd: Option<String>) -> String {
         let inside = cwd.as_ref().and_then(|cwd| Path::new(&path).strip_prefix(cwd).ok());
         inside.map_or_else(|| path.clone(), |inside| inside.display().to_string())
     };
+    let patched_files = |patch: String| {
+        let heads =
+            patch.lines().filter_map(|line| line.strip_prefix("*** ")?.split_once(" File: "));
+        heads.map(|(_, path)| file(path.into())).collect::<Vec<_>>().join(", ")
+    };
     let named = |verb: &str, what: Option<String>| what.map(|what| format!("{verb} {what}"));
     let path = input.any_text(&["file_path", "notebook_path"]).map(file);
     let exact = match tool {
@@ -41,24 +46,13 @@ fn subject(tool: &str, input: &Object, cwd: Option<String>) -> String {
                 plan.lines().next().map(text::first_sentence).filter(|line| !line.is_empty());
             named("the plan:", heading).or(Some("the plan".into()))
         }
-        "apply_patch" => named(
-            "edit",
-            input
-                .text("command")
-                .map(|patch| patched_files(&patch).map(file).collect::<Vec<_>>().join(", ")),
-        ),
+        "apply_patch" => named("edit", input.text("command").map(patched_files)),
         _ if tool.starts_with("mcp__") => Some(tool["mcp__".len()..].replacen("__", ": ", 1)),
         _ => input
             .text("command")
             .or_else(|| named(tool, input.any_text(&["skill", "pattern", "path", "description"]))),
     };
     exact.unwrap_or_else(|| if tool.is_empty() { "a tool".into() } else { tool.into() })
-}
-
-fn patched_files(patch: &str) -> impl Iterator<Item = String> {
-    patch
-        .lines()
-        .filter_map(|line| Some(line.strip_prefix("*** ")?.split_once(" File: ")?.1.into()))
 }
 
 /// Every field of the call, or `None` if they cannot all be shown as they are.
@@ -111,7 +105,6 @@ pub fn output(payload: &Object, answer: Option<&Answer>) -> Option<Value> {
             json!({"behavior": "allow", "updatedInput": input})
         }
     };
-    Some(
-        json!({"hookSpecificOutput": {"hookEventName": "PermissionRequest", "decision": decision}}),
-    )
+    let output = json!({"hookEventName": "PermissionRequest", "decision": decision});
+    Some(json!({"hookSpecificOutput": output}))
 }

@@ -24,7 +24,7 @@ fn waits(session: &Session, token: &str) -> bool {
 
 /// Returns the answer, or none once the dialog was answered at the desk or away mode has ended.
 pub fn wait(key: &Key, token: &str) -> Result<Option<Answer>> {
-    let (changes, began) = (Changes::follow(), Instant::now());
+    let (changes, began) = (Changes::subscribe(), Instant::now());
     let is_unanswered = || {
         let mut record = store::read(&key.record).unwrap_or_default();
         record

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result};
 
 use super::ledger::{self, Bookmark, Reply, Sender};
 use super::{hold, overview};
@@ -110,9 +110,7 @@ fn take(channel: &str, inbox: &dyn Inbox, incoming: &Incoming) -> Result<()> {
             ledger.replies.push(*reply.clone());
         }
     });
-    if let Outcome::Answer(words) = outcome
-        && saved.is_ok()
-    {
+    if let (Outcome::Answer(words), Ok(())) = (outcome, &saved) {
         log::failure(door::answer(inbox, &words, incoming));
     }
     saved
@@ -128,9 +126,8 @@ fn understand(channel: &str, inbox: &dyn Inbox, incoming: &Incoming) -> Result<O
     let from_last_ping =
         || shown.last().and_then(|last| Some(service_clock(last.posted.second?, last.at)));
     let clock = bookmark.clock.or_else(from_last_ping).unwrap_or_else(sys::wall_offset);
-    let written = incoming
-        .second
-        .map_or(sys::now(), |second| clock.to_time(WallTime::from_seconds(second + 1)));
+    let end_of = |second| clock.to_time(WallTime::from_seconds(second + 1));
+    let written = incoming.second.map_or(sys::now(), end_of);
     if written <= bookmark.counts_from {
         return Ok(if bookmark.was_lost { Outcome::Nothing } else { Outcome::Answer(OFF.into()) });
     }
@@ -146,26 +143,16 @@ fn understand(channel: &str, inbox: &dyn Inbox, incoming: &Incoming) -> Result<O
         return Ok(Outcome::Answer(overview(&rows, reach == Some(Reach::Outside))));
     }
     rows.retain(|row| row.owner.is_some());
-    let quoted =
-        quotes.as_ref().map(|id| shown.iter().rfind(|shown| shown.posted.id == *id).cloned());
-    if matches!(quoted, Some(None)) {
-        bail!("that message is about no session. Reply to a session's own message");
-    }
-    let quoted = quoted.flatten();
+    let find = |id: &String| shown.iter().rfind(|shown| shown.posted.id == *id).cloned();
+    let unknown = "that message is about no session. Reply to a session's own message";
+    let quoted = quotes.as_ref().map(|id| find(id).context(unknown)).transpose()?;
     let known_names = shown.iter().map(|shown| shown.project.clone()).collect();
     shown.retain(|shown| shown.at >= away_since && came_before(inbox, shown, incoming, clock));
-    let message = Message {
-        text: words,
-        written,
-        quotes: quoted.as_ref().map(|quoted| quoted.to.clone()),
-        shown: shown
-            .into_iter()
-            .filter_map(|shown| {
-                Some(routing::Shown { session: shown.to, question: shown.question? })
-            })
-            .collect(),
-        known_names,
-    };
+    let quotes = quoted.as_ref().map(|quoted| quoted.to.clone());
+    let asked =
+        |shown: Shown| Some(routing::Shown { session: shown.to, question: shown.question? });
+    let shown = shown.into_iter().filter_map(asked).collect();
+    let message = Message { text: words, written, quotes, shown, known_names };
     let candidates: Vec<_> = rows.iter().filter_map(candidate).collect();
     let route = match routing::route(&message, &candidates, sys::now()) {
         Ok(route) => route,

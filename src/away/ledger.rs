@@ -3,9 +3,9 @@
 //! They share one file, so that taking a message and marking it as read is one step.
 
 use std::collections::BTreeMap;
-use std::sync::{Mutex, PoisonError};
 
 use anyhow::{Result, ensure};
+use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -66,16 +66,14 @@ pub struct Reply {
 impl Reply {
     pub fn new(from: Sender, to: Address, name: String, words: &str) -> Result<Reply> {
         let delivery = Delivery::new(words, to.session_id).map_err(anyhow::Error::msg)?;
-        ensure!(
-            current().replies.len() < MOST_WAITING,
-            "{MOST_WAITING} replies are waiting already"
-        );
+        let waiting = current().replies.len();
+        ensure!(waiting < MOST_WAITING, "{waiting} replies are waiting already");
         let (id, away_since) = (sys::token(), Modes::load().away_since);
         Ok(Reply { id, from, to: to.key, name, away_since, delivery, changed: sys::now() })
     }
 
     pub fn receipt(&self) -> String {
-        self.delivery.receipt(&self.name).unwrap_or_default()
+        self.delivery.receipt(&self.name)
     }
 }
 
@@ -84,7 +82,7 @@ static REMEMBERED: Mutex<Option<Ledger>> = Mutex::new(None);
 
 /// Only for the watcher: it alone advances replies, so any other process's copy goes stale.
 pub fn keep_in_memory() {
-    *REMEMBERED.lock().unwrap_or_else(PoisonError::into_inner) = Some(notes::current(NOTE));
+    *REMEMBERED.lock() = Some(notes::current(NOTE));
 }
 
 fn newer(stored: Ledger, remembered: &Option<Ledger>) -> Ledger {
@@ -92,12 +90,12 @@ fn newer(stored: Ledger, remembered: &Option<Ledger>) -> Ledger {
 }
 
 pub fn current() -> Ledger {
-    let remembered = REMEMBERED.lock().unwrap_or_else(PoisonError::into_inner);
+    let remembered = REMEMBERED.lock();
     newer(notes::current(NOTE), &remembered)
 }
 
 pub fn change<T>(edit: impl FnOnce(&mut Ledger) -> T) -> Result<T> {
-    let mut remembered = REMEMBERED.lock().unwrap_or_else(PoisonError::into_inner);
+    let mut remembered = REMEMBERED.lock();
     let (result, changed) = notes::update(NOTE, |ledger: &mut Ledger| {
         *ledger = newer(std::mem::take(ledger), &remembered);
         let before = ledger.clone();

@@ -10,15 +10,11 @@ pub fn overview(rows: &[Row], detail: bool) -> String {
         let (project, masked) =
             (row.project(), row.session().filter(|_| detail).map(Session::masked));
         let more = masked.iter().flat_map(|session| [session.title(), session.detail()]);
-        let more: String = more
-            .filter(|text| !text.is_empty() && *text != project)
-            .map(|text| format!("\n    {}", text::clip(&secrets::mask(&text), 80)))
-            .collect();
+        let more = more.filter(|text| !text.is_empty() && *text != project);
+        let more: String =
+            more.map(|text| format!("\n    {}", text::clip(&secrets::mask(&text), 80))).collect();
         format!("{} {project}{place}: {}{more}", glyphs.glyph(row.state, false), row.state)
     };
-    if rows.is_empty() {
-        "No sessions.".into()
-    } else {
-        rows.iter().map(line).collect::<Vec<_>>().join("\n")
-    }
+    let lines: Vec<_> = rows.iter().map(line).collect();
+    if lines.is_empty() { "No sessions.".into() } else { lines.join("\n") }
 }

@@ -30,24 +30,17 @@ pub fn read(screen: &str, cursor_line: usize, marker: char) -> Option<String> {
     let is_rule = |line: &Vec<(char, Style)>| line.iter().filter(|(c, _)| *c == '─').count() >= 10;
     let top = lines.get(..cursor_line)?.iter().rposition(is_rule)?;
     let bottom = cursor_line + lines[cursor_line..].iter().position(is_rule)?;
-    let inside: Vec<_> = lines[top + 1..bottom].join(&(' ', Style::default()));
-    let mut inside = inside.into_iter().filter(|(c, _)| !c.is_whitespace() && *c != '│').peekable();
-    inside.next().filter(|(first, _)| *first == marker)?;
-    let (first, rest) = (inside.peek().map(|(_, style)| *style), inside.clone().skip(1));
-    // The cursor is drawn over a suggestion's first character.
-    let suggestion = first
-        .is_some_and(|style| style.dim || (style.inverse && rest.clone().next().is_some()))
-        && rest.clone().all(|(_, style)| style.dim);
-    let text: String = lines[top + 1..bottom]
-        .iter()
-        .flat_map(|line| line.iter().map(|(c, _)| *c).chain([' ']))
-        .filter(|c| *c != '│')
-        .collect();
-    Some(if suggestion {
-        String::new()
-    } else {
-        text.trim_start().trim_start_matches(marker).trim().into()
-    })
+    let mut inside = lines[top + 1..bottom].join(&(' ', Style::default()));
+    inside.retain(|(c, _)| *c != '│');
+    let text: String = inside.iter().map(|(c, _)| c).collect();
+    let text = text.trim_start().strip_prefix(marker)?.trim();
+    inside.retain(|(c, _)| !c.is_whitespace());
+    let is_suggestion = inside[1..].split_first().is_some_and(|((_, first), rest)| {
+        // The cursor is drawn over a suggestion's first character.
+        (first.dim || (first.inverse && !rest.is_empty()))
+            && rest.iter().all(|(_, style)| style.dim)
+    });
+    Some(if is_suggestion { "" } else { text }.into())
 }
 
 /// Each character with its style, which carries over from one line to the next.
@@ -99,10 +92,7 @@ mod tests {
     fn drafts_and_other_screens_are_not_empty() {
         assert_eq!(prompt("❯\u{a0}two\n  lines \x1b[7m").as_deref(), Some("two   lines"));
         assert_eq!(prompt("❯\u{a0}\x1b[7mx").as_deref(), Some("x"));
-        assert_eq!(
-            prompt("❯ \x1b[7md\x1b[0m\x1b[38;5;248mescribe a task").as_deref(),
-            Some("describe a task")
-        );
+        assert_eq!(prompt("❯ \x1b[7mg\x1b[0m\x1b[38;5;248mrey").as_deref(), Some("grey"));
         assert_eq!(prompt("!\u{a0}\x1b[7m"), None);
         assert_eq!(prompt(" Do you want to proceed?\n ❯ 1. Yes"), None);
         assert_eq!(read("$ \n", 0, '❯'), None);
@@ -110,13 +100,7 @@ mod tests {
 
     #[test]
     fn no_reply_starts_a_command() {
-        for (reply, typed) in [
-            ("!rm -r .", "Reply: !rm -r . "),
-            ("/clear", "Reply: /clear "),
-            ("exit", "Reply: exit "),
-            ("yes\\", "yes\\ "),
-        ] {
-            assert_eq!(harmless(reply), typed);
-        }
+        let typed = ["!rm -r .", "/clear", "exit", "yes\\"].map(harmless);
+        assert_eq!(typed, ["Reply: !rm -r . ", "Reply: /clear ", "Reply: exit ", "yes\\ "]);
     }
 }

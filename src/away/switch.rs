@@ -32,10 +32,8 @@ pub fn status() -> String {
             .collect();
         format!("Nothing reaches your phone yet: run {}.", ways.join(" or "))
     } else {
-        format!(
-            "Sending to: {}.",
-            routes.iter().map(|route| route.name).collect::<Vec<_>>().join(", ")
-        )
+        let names: Vec<_> = routes.iter().map(|route| route.name).collect();
+        format!("Sending to: {}.", names.join(", "))
     });
     let paired =
         routes.iter().filter(|route| route.answerable && route.reach != Reach::ThisMachine);

@@ -43,11 +43,9 @@ pub struct Reply {
 
 impl Reply {
     pub fn run(self) -> Result<()> {
-        ensure!(
-            Modes::load().is_away(),
-            "away mode is off, so no reply is accepted: run `claude-state away start`"
-        );
-        let (changes, board) = (Changes::follow(), Board::load());
+        let off = "away mode is off, so no reply is accepted: run `claude-state away start`";
+        ensure!(Modes::load().is_away(), off);
+        let (changes, board) = (Changes::subscribe(), Board::load());
         let row = target::find(&board.rows(), &self.target)?;
         let address = row.address().context("no agent is known in that pane")?;
         let own = process::find(std::process::id()).context("cannot look at processes")?;

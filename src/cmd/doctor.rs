@@ -126,10 +126,8 @@ fn live_bar() -> Vec<Finding> {
         )];
     };
     let View { server, snapshot: Some(snapshot) } = &view else {
-        return vec![Finding::bad(
-            "the tmux server does not answer",
-            "continue it if it is stopped, or restart it if tmux was upgraded",
-        )];
+        let fix = "continue it if it is stopped, or restart it if tmux was upgraded";
+        return vec![Finding::bad("the tmux server does not answer", fix)];
     };
     let mistakes = snapshot.options.mistakes().into_iter();
     let mut findings: Vec<_> = mistakes
@@ -161,28 +159,24 @@ fn live_bar() -> Vec<Finding> {
         ),
     });
     let is_dead = |line: &String| !launcher::is_found_by(line, "--version", tmux_path().as_deref());
-    findings.extend(
-        status_line::launcher_of_keys(server).filter(is_dead).map(|_| {
-            Finding::bad("the keys do not find the program, which has been moved", INSTALL)
-        }),
-    );
+    let moved = Finding::bad("the keys do not find the program, which has been moved", INSTALL);
+    findings.extend(status_line::launcher_of_keys(server).filter(is_dead).map(|_| moved));
     findings
 }
 
 fn disagreement(server: &Server) -> Option<String> {
     let board = Board::load();
-    let (rows, snapshot) = (board.rows(), board.snapshot(server)?);
-    let here = || {
-        rows.iter().filter(|row| row.in_front && row.server.is_some_and(|own| own.id == server.id))
-    };
-    if let Some(row) = here().find(|row| row.pane.is_some_and(|pane| pane.state != Some(row.state)))
+    let (mut rows, snapshot) = (board.rows(), board.snapshot(server)?);
+    rows.retain(|row| row.in_front && row.is_in(server));
+    if let Some(row) =
+        rows.iter().find(|row| row.pane.is_some_and(|pane| pane.state != Some(row.state)))
     {
         return Some(format!("pane {} does not show {}", row.pane_id?, row.state));
     }
-    if here().next().is_some() && !watcher_link::is_running() {
+    if !rows.is_empty() && !watcher_link::is_running() {
         return Some("the watcher does not start".into());
     }
-    let line = Bar::new(here(), snapshot, Modes::load(), sys::now()).styled(snapshot, None);
+    let line = Bar::new(&rows, snapshot, Modes::load(), sys::now()).styled(snapshot, None);
     (line != snapshot.summary).then(|| "@claude_summary is out of date".into())
 }
 

@@ -22,7 +22,7 @@ const DEADLINE: Duration = Duration::from_millis(800);
 pub struct Hook {
     /// Stands in for a missing hook_event_name
     event: Option<String>,
-    /// The agent that wrote the payload [default: the first that `install --help` lists]
+    #[arg(help = format!("The agent that wrote the payload [default: {}]", agent::ALL[0].about().name))]
     #[arg(long, value_name = "NAME")]
     agent: Option<String>,
 }

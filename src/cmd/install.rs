@@ -44,11 +44,8 @@ fn names() -> PossibleValuesParser {
 }
 
 fn named(names: &[String]) -> Vec<&'static dyn Agent> {
-    agent::ALL
-        .iter()
-        .copied()
-        .filter(|agent| names.iter().any(|name| name == agent.about().name))
-        .collect()
+    let is_named = |agent: &&dyn Agent| names.contains(&agent.about().name.into());
+    agent::ALL.iter().copied().filter(is_named).collect()
 }
 
 impl Install {

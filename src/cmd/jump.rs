@@ -48,9 +48,7 @@ impl Jump {
         }
         let (waiting, home): (Vec<_>, _) =
             (rows.iter().filter(|row| row.waits() && row.in_front).collect(), Server::around_us());
-        let in_reach = |row: &&&Row| {
-            row.server.is_some_and(|server| home.as_ref().is_none_or(|home| home.id == server.id))
-        };
+        let in_reach = |row: &&&Row| home.as_ref().map_or(row.server.is_some(), |it| row.is_in(it));
         let elsewhere =
             |row: &&&Row| caller.is_none_or(|(_, client)| row.pane_id != Some(&client.pane));
         let others: Vec<_> = waiting.iter().filter(in_reach).filter(elsewhere).collect();

@@ -28,7 +28,7 @@ impl List {
         if !self.watch {
             return super::words::say(self.render(&self.entries(), usize::MAX)?);
         }
-        let (changes, live) = (Changes::follow(), !self.json && io::stdout().is_terminal());
+        let (changes, live) = (Changes::subscribe(), !self.json && io::stdout().is_terminal());
         let (mut entries, mut printed) = (self.entries(), None);
         loop {
             if live {
@@ -41,10 +41,8 @@ impl List {
                 printed = Some(entries.clone());
             }
             // On a terminal the ages move on by themselves.
-            if changes.wait(if live { Duration::from_secs(1) } else { Changes::LONGEST })
-                || !live
-                || !watcher_link::is_running()
-            {
+            let patience = if live { Duration::from_secs(1) } else { Changes::LONGEST };
+            if changes.wait(patience) || !live || !watcher_link::is_running() {
                 entries = self.entries();
             }
         }

@@ -89,10 +89,8 @@ fn answer(request: &Value) -> Result<Value, (i32, String)> {
             "annotations": {"readOnlyHint": name == "status"},
         }))}),
         "tools/call" => {
-            let (.., run) = TOOLS
-                .iter()
-                .find(|(name, ..)| params["name"] == *name)
-                .ok_or((-32602, "no such tool".into()))?;
+            let tool = TOOLS.iter().find(|(name, ..)| params["name"] == *name);
+            let (.., run) = tool.ok_or((-32602, "no such tool".into()))?;
             let outcome = run();
             let (failed, text) =
                 (outcome.is_err(), outcome.unwrap_or_else(|error| format!("{error:#}")));

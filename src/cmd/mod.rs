@@ -105,10 +105,7 @@ pub fn main() -> ExitCode {
         eprintln!("claude-state: {mistake:#}");
     }
     run(cli).unwrap_or_else(|error| {
-        if error
-            .downcast_ref::<io::Error>()
-            .is_some_and(|it| it.kind() == io::ErrorKind::BrokenPipe)
-        {
+        if error.downcast_ref().map(io::Error::kind) == Some(io::ErrorKind::BrokenPipe) {
             return ExitCode::SUCCESS;
         }
         eprintln!("claude-state: {error:#}");

@@ -29,11 +29,8 @@ impl Pick {
         let board = Board::load();
         let caller = navigate::caller(&board, self.client.as_deref());
         let (server, client) = caller.context("pick needs a terminal or a tmux client")?;
-        let line = format!(
-            "exec {} pick --client {}",
-            launcher::quoted(),
-            shlex::try_quote(&client.name)?
-        );
+        let (own, name) = (launcher::quoted(), shlex::try_quote(&client.name)?);
+        let line = format!("exec {own} pick --client {name}");
         match board.snapshot(server).and_then(|snapshot| snapshot.panes.get(&client.pane)) {
             // tmux draws no popup for a control client.
             Some(pane) if client.control => server.new_window(&pane.session, &line),

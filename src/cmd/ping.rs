@@ -25,13 +25,11 @@ pub fn test() -> Result<()> {
     let routes = Settings::load()?.routes;
     ensure!(!routes.is_empty(), "no channel is on: run `claude-state install --pings`");
     log::failure(environment::note_as_the_users());
-    let (id, changes, deadline) = (sys::token(), Changes::follow(), child::within(TEST_TAKES));
+    let (id, changes, deadline) = (sys::token(), Changes::subscribe(), child::within(TEST_TAKES));
     let tty = process::terminal(std::process::id());
     let screens = Screens { place: None, clients: Board::load().clients(), tty };
-    watcher_link::deliver(
-        Request::TestPing(id.clone(), screens),
-        child::within(Duration::from_secs(5)),
-    )?;
+    let request = Request::TestPing(id.clone(), screens);
+    watcher_link::deliver(request, child::within(Duration::from_secs(5)))?;
     let results = loop {
         if let Some(results) = trial::results(&id)? {
             break results;

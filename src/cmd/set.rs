@@ -24,7 +24,7 @@ impl Set {
             .context("this is no tmux pane: TMUX and TMUX_PANE do not name one")?;
         let why = text::line(&self.why.unwrap_or_default());
         let event =
-            State::from_word(&self.state).map_or(Event::Ended, |state| Event::Set { state, why });
+            State::from_word(&self.state).map_or(Event::Ended, |state| Event::Set(state, why));
         let report = Report { cwd: std::env::current_dir().ok(), ..Report::new(event) };
         let identity = Identity { agent: NO_AGENT.into(), ..Identity::default() };
         let arrival = Arrival { place: Some(place), identity, independent: true };

@@ -28,23 +28,17 @@ impl Summary {
         let Some(snapshot) = board.snapshot(&server) else { return Ok(()) };
         // tmux has the states, whoever wrote them. A record adds the label, the age and the seen flag.
         let state = |row: &Row| row.pane.filter(|pane| row.in_front && !pane.dead)?.state;
-        let mut rows: Vec<_> = board
-            .rows()
-            .into_iter()
-            .filter_map(|row| Some(Row { state: state(&row)?, ..row }))
-            .collect();
+        let as_shown = |row| Some(Row { state: state(&row)?, ..row });
+        let mut rows: Vec<_> = board.rows().into_iter().filter_map(as_shown).collect();
         rows.sort_by_key(Row::urgency);
         if !rows.is_empty() && (!watcher_link::is_running() || store::server(&server.id).is_none())
         {
             log::failure(store::register(&server));
             watcher_link::notify_all();
         }
-        let bar = Bar::new(rows.iter(), snapshot, Modes::load(), sys::now());
-        let line = if self.plain {
-            bar.plain(snapshot, self.width)
-        } else {
-            bar::for_job(&bar.styled(snapshot, self.width))
-        };
+        let bar = Bar::new(&rows, snapshot, Modes::load(), sys::now());
+        let styled = || bar::for_job(&bar.styled(snapshot, self.width));
+        let line = if self.plain { bar.plain(snapshot, self.width) } else { styled() };
         // Even an empty line: with no output at all, tmux keeps showing the last.
         super::words::say(line)
     }

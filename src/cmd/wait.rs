@@ -29,7 +29,7 @@ pub struct Wait {
 
 impl Wait {
     pub fn run(self) -> Result<ExitCode> {
-        let (changes, began) = (Changes::follow(), Instant::now());
+        let (changes, began) = (Changes::subscribe(), Instant::now());
         let mut board = Board::load();
         let key = self.key(&board)?;
         loop {
@@ -41,10 +41,8 @@ impl Wait {
                 return super::words::say(state).map(|()| ExitCode::SUCCESS);
             }
             // `/clear` ends a session and starts the next in the same process.
-            let may_return = board
-                .session(&key)
-                .and_then(Session::process)
-                .is_some_and(|agent| !process::is_gone(agent));
+            let agent = board.session(&key).and_then(Session::process);
+            let may_return = agent.is_some_and(|agent| !process::is_gone(agent));
             let left = self.timeout.unwrap_or(Duration::MAX).saturating_sub(began.elapsed());
             let Some(state) = state.or(may_return.then_some(State::Idle)) else {
                 eprintln!("claude-state: the session is gone");

@@ -55,19 +55,14 @@ impl Delivery {
         let has_dialog = session.state() == Some(State::NeedsYou) && !session.has_failed();
         let only_a_job_runs =
             has_pane && session.witness.is_some_and(|it| it.status == Status::Shell);
-        let is_elsewhere = session.identity.id != self.conversation;
+        // A new conversation may get its id only with its first prompt, which this reply was.
+        let may_be_new = self.conversation.is_none() && matches!(self.stage, Stage::Handed(_));
+        let is_taken_up = |at| session.turn.prompted >= at && self.is_in(&session.turn.prompt);
         match self.stage {
-            // A new conversation may get its id only with its first prompt, which this reply was.
-            _ if is_elsewhere
-                && (self.conversation.is_some() || !matches!(self.stage, Stage::Handed(_))) =>
-            {
+            _ if session.identity.id != self.conversation && !may_be_new => {
                 fail("that conversation has ended, and another has taken its place")
             }
-            Stage::Handed(at)
-                if session.turn.prompted >= at && self.is_in(&session.turn.prompt) =>
-            {
-                Stage::Delivered
-            }
+            Stage::Handed(at) if is_taken_up(at) => Stage::Delivered,
             Stage::Handed(at) if now.since(at) < CONFIRMATION => Stage::Handed(at),
             Stage::Handed(_) => fail(
                 "it was handed over, but the agent has not taken it up; look before you send it again",
@@ -94,15 +89,12 @@ impl Delivery {
     }
 
     /// What to tell the sender at this stage, of the session with this name.
-    pub fn receipt(&self, name: &str) -> Option<String> {
-        Some(match &self.stage {
-            Stage::Waiting => {
-                format!("{name} is working. Your reply waits for the end of its turn.")
-            }
+    pub fn receipt(&self, name: &str) -> String {
+        match &self.stage {
             Stage::Delivered => format!("Delivered to {name}."),
             Stage::Failed(why) => format!("Not delivered to {name}: {why}."),
-            Stage::New | Stage::Handed(_) => return None,
-        })
+            _ => format!("{name} is working. Your reply waits for the end of its turn."),
+        }
     }
 }
 

@@ -35,29 +35,31 @@ impl Session {
 
     /// What it waits for, or how it ended.
     pub fn detail(&self) -> String {
-        let parts = match self.state() {
-            _ if self.life == Life::Suspended => vec!["suspended".into()],
-            Some(State::NeedsYou) if self.has_failed() => vec![self.turn.message.clone()],
-            Some(State::NeedsYou) => vec![self.waits_for("approve: ")],
-            Some(State::Working) if self.compacting => vec!["compacting".into()],
+        let is_set_by_hand = self.identity.agent == NO_AGENT;
+        match self.state() {
+            _ if self.life == Life::Suspended => "suspended".into(),
+            Some(State::NeedsYou) if self.has_failed() => self.turn.message.clone(),
+            Some(State::NeedsYou) => self.waits_for("approve: "),
+            Some(State::Working) if self.compacting => "compacting".into(),
             Some(State::Working) if self.phase != Phase::Turn => {
-                vec![labelled("background", self.jobs())]
+                labelled("background", self.jobs())
             }
-            Some(State::Working | State::Idle) if self.identity.agent == NO_AGENT => {
-                vec![text::line(&self.turn.message)]
-            }
-            Some(State::Working) | None => vec![],
+            Some(State::Working | State::Idle) if is_set_by_hand => text::line(&self.turn.message),
+            Some(State::Working) | None => String::new(),
             Some(state) => {
                 let services = self.tasks.iter().filter(|task| task.service);
-                let done = state == State::Done;
-                vec![
-                    text::first_sentence(if done { &self.turn.message } else { "" }),
+                let parts = [
+                    text::first_sentence(if state == State::Done {
+                        &self.turn.message
+                    } else {
+                        ""
+                    }),
                     labelled("running", join(services.map(|task| task.what.clone()))),
                     labelled("scheduled", join(self.schedules.iter().cloned())),
-                ]
+                ];
+                parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join(" · ")
             }
-        };
-        parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join(" · ")
+        }
     }
 
     pub fn has_failed(&self) -> bool {

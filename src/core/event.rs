@@ -29,10 +29,8 @@ pub enum Event {
     Prompted(String),
     /// The background task with this id began a turn.
     Notified(String),
-    /// A tool ran for the main agent, or for the subagent `by`.
-    ToolUsed {
-        by: Option<String>,
-    },
+    /// A tool ran for the main agent, or for the subagent with this id.
+    ToolUsed(Option<String>),
     Asked(Dialog),
     /// The newest dialog of this kind was closed.
     Answered(DialogKind),
@@ -59,11 +57,8 @@ pub enum Event {
     /// A message went to the teammate with this name, or to all of them with `*`.
     Messaged(String),
     Aside(Aside),
-    /// Any program's own word, from `claude-state set`.
-    Set {
-        state: State,
-        why: String,
-    },
+    /// A state and its detail, from `claude-state set`.
+    Set(State, String),
     Ended,
 }
 
@@ -83,7 +78,7 @@ impl Event {
     }
 }
 
-/// News that changes no state, for the opt-in pings.
+/// Something that changes no state, and that the user can choose to be pinged about.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Aside {
     SubagentDone(String),

@@ -132,6 +132,7 @@ impl Session {
     }
 
     fn cause(&self) -> Option<Cause> {
+        let is_last_round = self.turn.outcome == Some(Outcome::Done) && !self.more_rounds_follow();
         let ended = |kind| {
             let due = self.turn.stopped.max(self.shown.since) + TURN_SETTLES;
             Some(Cause { kind, at: self.turn.stopped, due })
@@ -141,17 +142,10 @@ impl Session {
             Some(State::NeedsYou) => {
                 let named = self.dialogs.iter().filter(|dialog| dialog.kind != DialogKind::Notice);
                 let at = named.map(|dialog| dialog.at).max().unwrap_or(self.shown.since);
-                Some(Cause {
-                    kind: Kind::NeedsYou,
-                    at,
-                    due: at.max(self.shown.since) + DIALOG_SETTLES,
-                })
+                let due = at.max(self.shown.since) + DIALOG_SETTLES;
+                Some(Cause { kind: Kind::NeedsYou, at, due })
             }
-            Some(State::Done)
-                if self.turn.outcome == Some(Outcome::Done) && !self.more_rounds_follow() =>
-            {
-                ended(Kind::Done)
-            }
+            Some(State::Done) if is_last_round => ended(Kind::Done),
             None if self.finished_and_left() => ended(Kind::Done),
             _ => None,
         }

@@ -41,16 +41,9 @@ const PATTERNS: [&str; 16] = [
 ];
 
 fn compile(pattern: &str) -> Regex {
-    let parts = [
-        ("ODD_WORD", ODD_WORD),
-        ("WORD", WORD),
-        ("QUOTED", QUOTED),
-        ("ARGUMENTS", ARGUMENTS),
-        ("NAME", NAME),
-    ];
-    let whole =
-        parts.iter().fold(pattern.to_owned(), |whole, (name, part)| whole.replace(name, part));
-    Regex::new(&whole).expect("a constant pattern")
+    let whole = pattern.replace("ODD_WORD", ODD_WORD).replace("WORD", WORD);
+    let whole = whole.replace("QUOTED", QUOTED).replace("ARGUMENTS", ARGUMENTS);
+    Regex::new(&whole.replace("NAME", NAME)).expect("a constant pattern")
 }
 
 pub fn mask(text: &str) -> String {
@@ -96,10 +89,7 @@ mod tests {
     #[test]
     fn only_the_credential_is_masked() {
         for (text, masked) in [
-            (
-                "curl -H 'Authorization: Bearer abc.def123' x",
-                "curl -H 'Authorization: Bearer ***' x",
-            ),
+            ("-H 'Authorization: Bearer abc.def' x", "-H 'Authorization: Bearer ***' x"),
             ("AWS_SECRET_ACCESS_KEY=abc/123 aws s3 ls", "AWS_SECRET_ACCESS_KEY=*** aws s3 ls"),
             ("psql postgres://app:p@ss@db/shop", "psql postgres://app:***@db/shop"),
             ("deploy --api-key 'a b' now", "deploy --api-key *** now"),

@@ -18,8 +18,8 @@ const KNOWN: &str = "\
     tail -f, tail -F, tail --follow, journalctl -f, journalctl --follow, \
     docker logs -f, docker logs --follow, docker compose logs -f, kubectl logs -f, \
     kubectl logs --follow, docker compose up, docker-compose up, tsc -w, sleep infinity";
-/// Programs that are a service only with no subcommand beyond those in [`KNOWN`].
-const BARE: [&str; 1] = ["vite"];
+/// It is a service only with no subcommand, or with one of those in [`KNOWN`].
+const BARE: &str = "vite";
 const SCRIPT_RUNNERS: [&str; 4] = ["npm", "pnpm", "yarn", "bun"];
 const SCRIPTS: [&str; 7] = ["dev", "develop", "start", "serve", "watch", "preview", "storybook"];
 /// `--watch` makes these run for ever. Elsewhere, as in `gh pr checks --watch`, it waits for an end.
@@ -45,11 +45,8 @@ pub fn is_service(command: &str, extra: &[String]) -> bool {
 
 /// Puts spaces round the separators that are often written without.
 fn spaced(command: &str) -> String {
-    command
-        .replace("\\\n", " ")
-        .replace(['\n', ';'], " ; ")
-        .replace("&&", " && ")
-        .replace('|', " | ")
+    let one_line = command.replace("\\\n", " ").replace(['\n', ';'], " ; ");
+    one_line.replace("&&", " && ").replace('|', " | ")
 }
 
 fn cuts_its_input_short(stage: &[&str]) -> bool {
@@ -71,19 +68,16 @@ fn runs_for_ever(words: &[&str], extra: &[String]) -> bool {
         return false;
     }
     let mut patterns = KNOWN.split(", ").chain(extra.iter().map(String::as_str));
-    if patterns.any(|pattern| starts_like(pattern, program, arguments)) {
-        return true;
-    }
-    if listed(WATCHERS, program)
-        && arguments.iter().any(|word| matches!(*word, "--watch" | "--watchAll"))
-    {
+    let watches = arguments.iter().any(|word| matches!(*word, "--watch" | "--watchAll"));
+    let is_known = patterns.any(|pattern| starts_like(pattern, program, arguments));
+    if is_known || (watches && listed(WATCHERS, program)) {
         return true;
     }
     if SCRIPT_RUNNERS.contains(&program) {
-        return script(arguments).is_some_and(|script| {
-            script.ends_with(":watch")
-                || SCRIPTS.contains(&script.split(':').next().unwrap_or(script))
-        });
+        let script = operands(arguments).find(|word| !matches!(*word, "run" | "run-script"));
+        let (script, family) =
+            script.map_or(("", ""), |it| (it, it.split(':').next().unwrap_or(it)));
+        return script.ends_with(":watch") || SCRIPTS.contains(&family);
     }
     let prefix = listed(WRAPPERS, program) || first.contains('=') || first.starts_with('-');
     prefix && runs_for_ever(arguments, extra)
@@ -94,10 +88,8 @@ fn starts_like(pattern: &str, program: &str, arguments: &[&str]) -> bool {
     if wanted.next().map(file_name) != Some(program) {
         return false;
     }
-    if BARE.contains(&pattern) {
-        return arguments
-            .first()
-            .is_none_or(|word| word.starts_with(['-', '>']) || word.contains('>'));
+    if pattern == BARE {
+        return arguments.first().is_none_or(|word| word.starts_with('-') || word.contains('>'));
     }
     let mut operands = operands(arguments);
     wanted.all(|word| match word.starts_with('-') {
@@ -106,18 +98,12 @@ fn starts_like(pattern: &str, program: &str, arguments: &[&str]) -> bool {
     })
 }
 
-fn script<'a>(arguments: &[&'a str]) -> Option<&'a str> {
-    operands(arguments).find(|word| !matches!(*word, "run" | "run-script"))
-}
-
 /// The words that are neither a flag nor the value of a flag that picks a folder or a file.
 fn operands<'a>(arguments: &[&'a str]) -> impl Iterator<Item = &'a str> {
     const WITH_VALUE: &str = "--prefix --filter --cwd --dir --workspace --app -A -C -F -f -n -w";
     let before = std::iter::once(&"").chain(arguments);
-    let pairs = arguments.iter().zip(before);
-    pairs
-        .filter(|(word, before)| !word.starts_with('-') && !listed(WITH_VALUE, before))
-        .map(|(word, _)| *word)
+    let pairs = arguments.iter().zip(before).filter(|(_, before)| !listed(WITH_VALUE, before));
+    pairs.map(|(word, _)| *word).filter(|word| !word.starts_with('-'))
 }
 
 fn listed(list: &str, word: &str) -> bool {

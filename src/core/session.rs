@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Aside, Dialog, Hold, Life, Parked, Process, State, Task, TaskKind, Time, Witness};
 
-/// In place of an agent's name, for any program that reports with `set` or writes the pane's option.
+/// Stands in for an agent's name, for any program that reports with `set` or writes the pane's option.
 pub const NO_AGENT: &str = "other";
 
 /// Which session it is, and where its files are.

@@ -36,6 +36,11 @@ pub fn lines(text: &str) -> String {
     text.chars().filter(|&c| c == '\n' || c == '\t' || !is_hidden(c)).collect()
 }
 
+/// With a backslash before each of the `special` characters.
+pub fn backslashed(text: &str, special: &str) -> String {
+    text.chars().flat_map(|c| special.contains(c).then_some('\\').into_iter().chain([c])).collect()
+}
+
 /// Of the line in which the byte at `position` is, from 1.
 pub fn line_number(text: &[u8], position: usize) -> usize {
     text[..position].split(|&byte| byte == b'\n').count()
@@ -96,20 +101,13 @@ fn blocks(markdown: &str) -> impl Iterator<Item = (Block, String)> {
         let mut text = String::new();
         loop {
             match events.next()? {
-                Event::Text(part)
-                | Event::Code(part)
-                | Event::InlineHtml(part)
-                | Event::Html(part) => {
-                    text += &part;
+                Event::Text(part) | Event::Code(part) => text += &part,
+                Event::InlineHtml(part) | Event::Html(part) => text += &part,
+                Event::SoftBreak | Event::HardBreak | Event::End(TagEnd::TableCell) => text += " ",
+                Event::Start(Tag::Heading { .. } | Tag::Table(_)) if text.is_empty() => {
+                    kind = Block::Other
                 }
-                Event::SoftBreak | Event::HardBreak | Event::End(TagEnd::TableCell) => {
-                    text.push(' ')
-                }
-                Event::Start(Tag::Heading { .. } | Tag::CodeBlock(_) | Tag::Table(_))
-                    if text.is_empty() =>
-                {
-                    kind = Block::Other;
-                }
+                Event::Start(Tag::CodeBlock(_)) if text.is_empty() => kind = Block::Other,
                 Event::End(TagEnd::Heading(_) | TagEnd::CodeBlock | TagEnd::Table) => {
                     return Some((std::mem::replace(&mut kind, Block::Prose), text));
                 }
@@ -128,7 +126,7 @@ fn blocks(markdown: &str) -> impl Iterator<Item = (Block, String)> {
 pub fn first_sentence(markdown: &str) -> String {
     let start = &markdown[..markdown.floor_char_boundary(4 * LINE_BYTES)];
     let prose = blocks(start).find(|(kind, _)| *kind == Block::Prose);
-    let (_, text) = prose.or_else(|| blocks(start).next()).unwrap_or((Block::Other, String::new()));
+    let text = prose.or_else(|| blocks(start).next()).map(|(_, text)| text).unwrap_or_default();
     sentences(&line(&shorten(&text, SENTENCE_BYTES))).next().unwrap_or_default().into()
 }
 
@@ -159,13 +157,10 @@ mod tests {
         for (reply, sentence) in [
             ("Fixed the signup email. All tests pass.", "Fixed the signup email."),
             (
-                "## Summary\n\nI **rewrote** `main.rs` in [v1.2](http://x). More.",
-                "I rewrote main.rs in v1.2.",
+                "## Summary\n\nI **fixed** `a.rs` in [v1.2](http://x). More.",
+                "I fixed a.rs in v1.2.",
             ),
-            (
-                "```sh\nls\n```\n- Added `a?b=1`, e.g. for tests\n- Two",
-                "Added a?b=1, e.g. for tests",
-            ),
+            ("```sh\nls\n```\n- Added `a?b=1`, e.g. for us\n- Two", "Added a?b=1, e.g. for us"),
             ("# Only a heading", "Only a heading"),
             ("Kept <b>x</b> and snake_case_names.", "Kept <b>x</b> and snake_case_names."),
             ("修好了。测试通过。", "修好了。"),

@@ -61,7 +61,7 @@ impl Session {
                 self.begin_turn(now);
                 self.turn.notified_by = Some(task);
             }
-            Event::ToolUsed { by } => self.use_tool(by),
+            Event::ToolUsed(by) => self.use_tool(by),
             Event::Asked(dialog) => self.open(Dialog { at: now, ..dialog }),
             Event::Answered(kind) => {
                 if let Some(newest) = self.dialogs.iter().rposition(|dialog| dialog.kind == kind) {
@@ -104,7 +104,7 @@ impl Session {
                     enqueue(&mut self.asides, aside);
                 }
             }
-            Event::Set { state, why } => self.set(state, why, now),
+            Event::Set(state, why) => self.set(state, why, now),
             Event::Ended => self.ended = self.ended.or(Some(now)),
         }
     }

@@ -25,6 +25,7 @@ const STATUS_BURST: u32 = 10;
 #[derive(Default)]
 pub struct Dispatcher {
     pub settings: Arc<Settings>,
+    pub modes: Modes,
     pub outbox: Outbox,
     /// It waits until the record that says that it was sent is saved.
     ready: Vec<News>,
@@ -60,14 +61,8 @@ impl Dispatcher {
     }
 
     /// Returns when to ask again.
-    pub fn consider(
-        &mut self,
-        key: &Key,
-        session: &mut Session,
-        looking: bool,
-        modes: Modes,
-        now: Time,
-    ) -> Option<Time> {
+    pub fn consider(&mut self, key: Key, session: &mut Session, looking: bool) -> Option<Time> {
+        let (modes, now) = (self.modes, sys::now());
         let Pings { remind_after, remind_job_after, cwd, subagents, .. } = *self.config();
         let about = |tag, kind, subject| {
             let news = News::new(tag, kind, subject);
@@ -98,11 +93,8 @@ impl Dispatcher {
                 let ask = || agent::of(session.identity()).used_tools(session);
                 let used_tools =
                     kind != Kind::Done || session.turn().used_tools.or_else(ask) != Some(false);
-                let subject = Subject::Waiting {
-                    session: Box::new(session.clone()),
-                    used_tools,
-                    summary: None,
-                };
+                let session = Box::new(session.clone());
+                let subject = Subject::Waiting { session, used_tools, summary: None };
                 self.add(News { audience, ..about(key.tag(), kind, subject) });
             }
         }
@@ -148,8 +140,8 @@ impl Dispatcher {
         self.bursts.iter().filter_map(|burst| burst.due).chain(self.status_due).chain(summary).min()
     }
 
-    pub fn flush(&mut self, board: &Board, modes: Modes) {
-        let now = sys::now();
+    pub fn flush(&mut self, board: &Board) {
+        let (modes, now) = (self.modes, sys::now());
         for (_, (mut news, thread)) in
             self.summarising.extract_if(.., |_, (_, thread)| thread.is_finished())
         {
@@ -186,11 +178,8 @@ impl Dispatcher {
             let _ = std::fs::remove_file(outbox::folder(HELD).join(tag));
         }
         for news in out.into_iter().filter(|_| !modes.is_muted(now)) {
-            self.outbox.send(
-                &News { screens: screens(&news, board), ..news },
-                &self.settings.routes,
-                modes,
-            );
+            let news = News { screens: screens(&news, board), ..news };
+            self.outbox.send(&news, &self.settings.routes, modes);
         }
         if self.status_due.is_some_and(|due| due <= now) {
             self.send_status(now);
@@ -212,8 +201,8 @@ impl Dispatcher {
         paired.find_map(|route| Some((route.name, route.channel.status_interval()?)))
     }
 
-    pub fn show_status(&mut self, modes: Modes, text: impl FnOnce() -> String) {
-        let status = (modes.is_away() && self.status_channel().is_some()).then(text);
+    pub fn show_status(&mut self, text: impl FnOnce() -> String) {
+        let status = (self.modes.is_away() && self.status_channel().is_some()).then(text);
         if status != self.status {
             self.status = status;
             let soon = sys::now() + Duration::from_secs(1);

@@ -4,10 +4,11 @@
 
 use std::collections::{BTreeMap, VecDeque};
 use std::path::PathBuf;
-use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
+use parking_lot::{Condvar, Mutex};
 
 use super::channel::{Reach, Route, http};
 use super::door;
@@ -30,11 +31,10 @@ pub fn failures() -> Failures {
 }
 
 pub fn note_result<T>(channel: &str, result: &Result<T>) {
-    log::failure(notes::update("failures", |failures: &mut Failures| match result {
-        Ok(_) => _ = failures.remove(channel),
-        Err(error) => {
-            _ = failures.insert(channel.into(), (sys::now(), text::line(&format!("{error:#}"))))
-        }
+    let failure = result.as_ref().err().map(|why| (sys::now(), text::line(&format!("{why:#}"))));
+    log::failure(notes::update("failures", |failures: &mut Failures| match failure {
+        Some(failure) => failures.insert(channel.into(), failure),
+        None => failures.remove(channel),
     }));
 }
 
@@ -91,12 +91,6 @@ struct Queue {
     changed: Condvar,
 }
 
-impl Queue {
-    fn lock(&self) -> MutexGuard<'_, Waiting> {
-        self.waiting.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-}
-
 /// It starts paused, so that the pings that an earlier watcher left can first be withdrawn.
 #[derive(Default)]
 pub struct Outbox {
@@ -123,7 +117,7 @@ impl Outbox {
     pub fn set_paused(&mut self, paused: bool) {
         if std::mem::replace(&mut self.paused, paused) != paused {
             for queue in self.queues.values() {
-                queue.lock().paused = paused;
+                queue.waiting.lock().paused = paused;
                 queue.changed.notify_one();
             }
         }
@@ -131,7 +125,7 @@ impl Outbox {
 
     /// Whether a job is being done, or will be.
     pub fn is_sending(&self) -> bool {
-        let mut all = self.queues.values().map(|queue| queue.lock());
+        let mut all = self.queues.values().map(|queue| queue.waiting.lock());
         all.any(|waiting| waiting.busy || !(waiting.paused || waiting.jobs.is_empty()))
     }
 
@@ -140,17 +134,15 @@ impl Outbox {
             let queued = sys::now();
             let file = folder(route.name).join(format!("{}-{}", queued.0, &sys::token()[..8]));
             log::failure(files::save(&file, &(news, queued)));
-            self.push(
-                route.name,
-                Job::Send(Box::new(QueuedPing { news: news.clone(), queued, file })),
-            );
+            let ping = QueuedPing { news: news.clone(), queued, file };
+            self.push(route.name, Job::Send(Box::new(ping)));
         }
     }
 
     pub fn withdraw(&mut self, tag: &str, routes: &[Route]) {
-        routes
-            .iter()
-            .for_each(|route| self.push(route.name, Job::Withdraw(tag.into(), sys::now())));
+        for route in routes {
+            self.push(route.name, Job::Withdraw(tag.into(), sys::now()));
+        }
     }
 
     pub fn show_status(&mut self, channel: &'static str, status: Option<String>) {
@@ -160,12 +152,12 @@ impl Outbox {
     fn push(&mut self, channel: &'static str, job: Job) {
         let queue = self.queues.entry(channel).or_insert_with(|| {
             let queue = Arc::new(Queue::default());
-            queue.lock().paused = self.paused;
+            queue.waiting.lock().paused = self.paused;
             let own = queue.clone();
             std::thread::spawn(move || work(channel, &own));
             queue
         });
-        let jobs = &mut queue.lock().jobs;
+        let jobs = &mut queue.waiting.lock().jobs;
         jobs.retain(|old| !old.is_overtaken_by(&job));
         if jobs.len() >= MOST_WAITING {
             // A ping is given up last.
@@ -179,8 +171,8 @@ impl Outbox {
 fn work(channel: &str, queue: &Queue) {
     let mut tries = 0;
     loop {
-        let idle = |waiting: &mut Waiting| waiting.paused || waiting.jobs.is_empty();
-        let Ok(mut waiting) = queue.changed.wait_while(queue.lock(), idle) else { return };
+        let mut waiting = queue.waiting.lock();
+        queue.changed.wait_while(&mut waiting, |waiting| waiting.paused || waiting.jobs.is_empty());
         let Some(job) = waiting.jobs.pop_front() else { continue };
         waiting.busy = true;
         drop(waiting);
@@ -197,7 +189,7 @@ fn work(channel: &str, queue: &Queue) {
             Job::Withdraw(_, queued) => *queued + RETRIED,
             Job::Status(_) => Time(0),
         };
-        let mut waiting = queue.lock();
+        let mut waiting = queue.waiting.lock();
         if pause.is_some_and(|pause| sys::now() + pause < expires)
             && !waiting.jobs.iter().any(|newer| job.is_overtaken_by(newer))
         {

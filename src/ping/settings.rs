@@ -2,10 +2,11 @@
 
 use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Result, anyhow};
+use parking_lot::Mutex;
 use serde::Deserialize;
 
 use super::channel::{self, Files, Route, pairings_path};
@@ -87,22 +88,17 @@ impl Settings {
             mistake.replace("`summary_model`", &format!("`summary_model`, `{}`", keys.join("`, `")))
         };
         let config = general.get(&[]).map_err(|mistake| anyhow!(complete(mistake.to_string())))?;
-        let routes = channel::ALL
-            .iter()
-            .map(|channel| (channel.routes)(&files))
-            .collect::<Result<Vec<_>>>()?;
-        Ok(Settings {
-            config: config.unwrap_or_default(),
-            routes: routes.into_iter().flatten().collect(),
-            files,
-        })
+        let routes: Result<Vec<_>> = channel::ALL.iter().map(|it| (it.routes)(&files)).collect();
+        let (config, routes) =
+            (config.unwrap_or_default(), routes?.into_iter().flatten().collect());
+        Ok(Settings { config, routes, files })
     }
 
     /// Reads the files again if they have changed. One with a mistake counts as it was when last good.
     pub fn current() -> Arc<Settings> {
         type Stamps = [Option<(u64, u64, i64, i64)>; 2];
         static LAST: Mutex<Option<(Stamps, Arc<Settings>)>> = Mutex::new(None);
-        let mut last = LAST.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut last = LAST.lock();
         let stamps = [config_path(), pairings_path()].map(|path| {
             let file = path.metadata().ok()?;
             Some((file.ino(), file.len(), file.ctime(), file.ctime_nsec()))

@@ -1,9 +1,10 @@
 //! The pings that have reached a phone, so that an answer can be matched to its question.
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
 use anyhow::Result;
+use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
 use super::channel::Posted;
@@ -33,9 +34,7 @@ fn note(channel: &str) -> String {
 /// with that call.
 fn in_turn<T>(channel: &str, work: impl FnOnce() -> T) -> T {
     static TURNS: Mutex<BTreeMap<String, Arc<Mutex<()>>>> = Mutex::new(BTreeMap::new());
-    let mut turns = TURNS.lock().unwrap_or_else(PoisonError::into_inner);
-    let turn = turns.entry(channel.into()).or_default().clone();
-    drop(turns);
+    let turn = TURNS.lock().entry(channel.into()).or_default().clone();
     let _held = turn.lock();
     work()
 }

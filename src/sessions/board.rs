@@ -94,17 +94,14 @@ impl Board {
     }
 
     pub fn session(&self, key: &Key) -> Option<&Session> {
-        self.records
-            .get(&key.record)?
-            .sessions
-            .iter()
-            .find(|session| session.process() == key.process)
+        let sessions = &self.records.get(&key.record)?.sessions;
+        sessions.iter().find(|session| session.process() == key.process)
     }
 
     /// The folders in which agents keep their status files.
     pub fn registries(&self) -> BTreeSet<PathBuf> {
         let used = self.sessions().filter_map(|(_, session)| session.identity().registry.as_ref());
-        used.chain(&self.noted_registries).collect::<BTreeSet<_>>().into_iter().cloned().collect()
+        BTreeSet::from_iter(used.chain(&self.noted_registries)).into_iter().cloned().collect()
     }
 
     /// The running sessions that these files of a registry stand for, and that have no record.

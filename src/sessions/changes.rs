@@ -13,10 +13,8 @@ const POLL: Duration = Duration::from_millis(250);
 
 /// Sees writes, and not the reads that they cause.
 pub fn file_watcher(handler: impl notify::EventHandler) -> Result<RecommendedWatcher> {
-    let writes = EventKindMask::CREATE
-        | EventKindMask::REMOVE
-        | EventKindMask::MODIFY_DATA
-        | EventKindMask::MODIFY_NAME;
+    use EventKindMask as Mask;
+    let writes = Mask::CREATE | Mask::REMOVE | Mask::MODIFY_DATA | Mask::MODIFY_NAME;
     let config = notify::Config::default().with_event_kinds(writes);
     RecommendedWatcher::new(handler, config).context("cannot watch files")
 }
@@ -27,7 +25,7 @@ impl Changes {
     /// A watcher that was killed says nothing, so every wait ends after this.
     pub const LONGEST: Duration = Duration::from_secs(10);
 
-    pub fn follow() -> Changes {
+    pub fn subscribe() -> Changes {
         let watch = || {
             let (sender, events) = mpsc::sync_channel(1);
             let mut watcher = file_watcher(move |event: notify::Result<notify::Event>| {

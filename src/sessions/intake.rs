@@ -10,7 +10,7 @@ use super::store::{self, Locked};
 use super::watcher_link::{self, Request};
 use super::{Arrival, Heard};
 use crate::agent::Look;
-use crate::core::{Report, Session};
+use crate::core::{Life, Report, Session};
 use crate::sys::{self, log};
 
 /// Records a report and shows the result in the pane. `then` may add to the session before that.
@@ -41,9 +41,12 @@ pub fn hear(
     let unregistered = server
         .as_ref()
         .is_some_and(|server| locked.blank && log::failure(store::register(server)).is_none());
+    // If it has exited or been suspended since, the watcher either has said so or is about to.
+    let known = locked.record.session(arrival.identity.process);
+    let running = known.filter(|known| known.life() == Life::Running).and_then(|it| it.process());
     let heard = Heard { arrival, report, at: sys::now() };
     heard.clone().apply(&mut locked.record).map(then);
-    refresh(&mut locked.record, Look::at(heard.at));
+    refresh(&mut locked.record, Look { running, ..Look::at(heard.at) });
     let published = publish(&mut locked, server.as_ref(), deadline);
     if locked.unsaved || unregistered {
         return watcher_link::deliver(Request::Unsaved(Box::new(heard)), deadline).and(published);

@@ -7,13 +7,10 @@ use crate::agent::{Agent, Caller, Pane};
 use crate::core::{Event, Identity, Process, Report, Session};
 use crate::tmux::{Place, Server};
 
+type Located = Option<(Arrival, Report)>;
+
 /// A teammate's event is rewritten as an event of its lead's session.
-pub fn locate(
-    agent: &dyn Agent,
-    report: Report,
-    caller: &Caller,
-    deadline: Instant,
-) -> Option<(Arrival, Report)> {
+pub fn locate(agent: &dyn Agent, report: Report, caller: &Caller, deadline: Instant) -> Located {
     let origin = agent.origin(&report, caller);
     let (agent, id, process) =
         (agent.about().name.into(), report.session_id.clone(), origin.process);
@@ -51,33 +48,22 @@ fn servers() -> Vec<Server> {
     servers
 }
 
-/// No hook fires when a teammate starts on a new task, so its own pane could show a stale state.
-/// It shows none, and the teammate counts towards its lead's.
-fn for_lead(
-    lead: &str,
-    name: String,
-    process: Option<Process>,
-    event: Event,
-) -> Option<(Arrival, Report)> {
-    let event = match event {
-        Event::Started | Event::Prompted(_) | Event::Notified(_) => {
-            Event::Teammate { name, resting: false, process }
-        }
-        Event::Teammate { .. } | Event::Failed(_) => {
-            Event::Teammate { name, resting: true, process }
-        }
+/// No hook fires when a teammate starts on a new task, so a state in its own pane would go stale.
+/// Its pane therefore shows none, and its events count for its lead's session.
+fn for_lead(lead: &str, name: String, process: Option<Process>, event: Event) -> Located {
+    let teammate = |resting| Event::Teammate { name, resting, process };
+    let report = Report::new(match event {
+        Event::Started | Event::Prompted(_) | Event::Notified(_) => teammate(false),
+        Event::Teammate { .. } | Event::Failed(_) => teammate(true),
         Event::Messaged(to) => Event::Messaged(to),
         _ => return None,
-    };
+    });
     let leads = |session: &&Session| {
         session.identity().id.as_deref() == Some(lead)
             || session.helpers().any(|helper| Some(helper) == process)
     };
     store::read_all(|_| true).into_iter().find_map(|(name, record)| {
         let identity = record.sessions.iter().find(leads)?.identity().clone();
-        Some((
-            Arrival { place: name.pane(), identity, independent: true },
-            Report::new(event.clone()),
-        ))
+        Some((Arrival { place: name.pane(), identity, independent: true }, report.clone()))
     })
 }

@@ -80,10 +80,8 @@ pub fn caller<'a>(board: &'a Board, name: Option<&str>) -> Option<(&'a Server, &
 /// Its pane, unless that is in another server than ours: a client cannot leave its server.
 pub fn reachable(row: &Row) -> Result<Place> {
     let place = row.place().with_context(|| format!("{} has no pane", row.project()))?;
-    let (is_here, socket) = (
-        Server::around_us().is_none_or(|own| own.id == place.server.id),
-        place.server.socket.display(),
-    );
+    let is_here = Server::around_us().is_none_or(|own| row.is_in(&own));
+    let socket = place.server.socket.display();
     ensure!(is_here, "{} is in another tmux server: tmux -S {socket} attach", row.project());
     Ok(place)
 }

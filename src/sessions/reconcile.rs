@@ -22,7 +22,10 @@ pub fn refresh_session(session: &mut Session, look: Look) -> Option<Time> {
     for exited in session.helpers().filter(|helper| process::is_gone(*helper)).collect::<Vec<_>>() {
         session.observe(Observation::Exited(exited), look.now);
     }
-    let life = session.process().map_or(Life::Running, process::life);
+    let life = session
+        .process()
+        .filter(|it| Some(*it) != look.running)
+        .map_or(Life::Running, process::life);
     let witness =
         (life != Life::Gone).then(|| agent::of(session.identity()).observe(session, look));
     if let Some(worker) = session.parked().as_ref().and_then(|parked| parked.worker) {

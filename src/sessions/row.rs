@@ -83,6 +83,10 @@ impl<'a> Row<'a> {
         (self.state, self.seen(), self.since().unwrap_or(Time(u64::MAX)), location)
     }
 
+    pub fn is_in(&self, server: &Server) -> bool {
+        self.server.is_some_and(|own| own.id == server.id)
+    }
+
     pub fn place(&self) -> Option<Place> {
         Some(Place { server: self.server?.clone(), pane: self.pane_id?.into() })
     }
@@ -94,10 +98,8 @@ impl<'a> Row<'a> {
     }
 
     pub fn project(&self) -> String {
-        let known = self
-            .session()
-            .map(|session| session.identity().project.clone())
-            .filter(|name| !name.is_empty());
+        let known = self.session().map(|session| &session.identity().project);
+        let known = known.filter(|name| !name.is_empty()).cloned();
         known.or_else(|| self.cwd().as_deref().map(project::name)).unwrap_or_else(|| self.title())
     }
 

@@ -30,11 +30,8 @@ impl Name {
     /// `id` is for processes that serve several sessions.
     pub fn without_pane(process: Option<Process>, id: Option<&str>) -> Name {
         let process = process.map(|process| format!("{}-{}", process.pid, process.start));
-        Name(format!(
-            "loose-{}-{}",
-            process.unwrap_or_default(),
-            id.map(sys::digest).unwrap_or_default()
-        ))
+        let (process, id) = (process.unwrap_or_default(), id.map(sys::digest).unwrap_or_default());
+        Name(format!("loose-{process}-{id}"))
     }
 
     /// The server's id and the pane's.

@@ -11,9 +11,8 @@ const MOST_LISTED: usize = 20;
 pub fn find<'a>(rows: &[Row<'a>], target: &str) -> Result<Row<'a>> {
     let mut found = matching(rows, target);
     // Pane ids and locations repeat across servers, and mean the one that the user is in.
-    let here = Server::around_us().filter(|_| target.contains(['%', ':'])).map(|server| server.id);
-    let is_here =
-        |row: &Row| here.is_some() && row.server.map(|server| &server.id) == here.as_ref();
+    let here = Server::around_us().filter(|_| target.contains(['%', ':']));
+    let is_here = |row: &Row| here.as_ref().is_some_and(|here| row.is_in(here));
     if found.iter().any(is_here) {
         found.retain(is_here);
     }

@@ -8,7 +8,6 @@ use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
-use rustix::fs::OFlags;
 use serde::{Deserialize, Serialize};
 
 use super::Heard;
@@ -33,9 +32,8 @@ pub struct Binary {
 impl Binary {
     pub fn own() -> Binary {
         let path = std::env::current_exe().unwrap_or_default();
-        let built = fs::metadata(&path)
-            .and_then(|file| file.modified())
-            .map_or(WallTime(0), WallTime::from);
+        let built = fs::metadata(&path).and_then(|file| file.modified());
+        let built = built.map_or(WallTime(0), WallTime::from);
         let version =
             env!("CARGO_PKG_VERSION").split('.').filter_map(|part| part.parse().ok()).collect();
         Binary { version, built, path }
@@ -72,7 +70,7 @@ pub fn pipe_path() -> PathBuf {
 
 /// A pipe that nobody reads cannot be opened, so this also says whether a watcher runs.
 fn open_pipe(path: &Path) -> io::Result<File> {
-    OpenOptions::new().write(true).custom_flags(OFlags::NONBLOCK.bits() as i32).open(path)
+    OpenOptions::new().write(true).custom_flags(libc::O_NONBLOCK).open(path)
 }
 
 pub fn is_running() -> bool {

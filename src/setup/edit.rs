@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
+use toml_edit::{DocumentMut, TableLike};
 
 use crate::core::text::line_number;
 use crate::sys::{self, dirs, files};
@@ -89,9 +90,8 @@ impl Edit {
         let rewrite = |rewrite: &Rewrite, bytes: &[u8]| {
             // Editors on Windows put a mark first, which some of the parsers refuse.
             let rest = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
-            rewrite(rest)
-                .map(|changed| [&bytes[..bytes.len() - rest.len()], &changed].concat())
-                .with_context(|| dirs::short(&self.path))
+            let changed = rewrite(rest).with_context(|| dirs::short(&self.path))?;
+            anyhow::Ok([&bytes[..bytes.len() - rest.len()], &changed].concat())
         };
         let receipt = files::load::<Receipt>(&receipt_path(&self.path))
             .filter(|receipt| Some(receipt.written.bytes()) == before.as_deref());
@@ -124,11 +124,8 @@ impl Change {
         let [before, after] = [&self.before, &self.after]
             .map(|bytes| String::from_utf8_lossy(bytes.as_deref().unwrap_or_default()));
         let name = dirs::short(&self.path);
-        similar::TextDiff::from_lines(&*before, &*after)
-            .unified_diff()
-            .context_radius(2)
-            .header(&name, &name)
-            .to_string()
+        let diff = similar::TextDiff::from_lines(&*before, &*after);
+        diff.unified_diff().context_radius(2).header(&name, &name).to_string()
     }
 
     /// Returns where the backup is, if there was a file to back up.
@@ -186,32 +183,19 @@ pub fn newline(text: &str) -> &'static str {
 }
 
 /// Changes a TOML text, and keeps its line endings.
-pub fn toml(
-    text: &str,
-    change: impl FnOnce(&mut toml_edit::DocumentMut) -> Result<()>,
-) -> Result<String> {
-    let mut document: toml_edit::DocumentMut =
-        text.parse().map_err(|error: toml_edit::TomlError| {
-            let line = line_number(text.as_bytes(), error.span().unwrap_or_default().start);
-            anyhow::anyhow!("line {line}: {}", error.message())
-        })?;
+pub fn toml(text: &str, change: impl FnOnce(&mut DocumentMut) -> Result<()>) -> Result<String> {
+    let mut document: DocumentMut = text.parse().map_err(|error: toml_edit::TomlError| {
+        let line = line_number(text.as_bytes(), error.span().unwrap_or_default().start);
+        anyhow::anyhow!("line {line}: {}", error.message())
+    })?;
     let before = document.to_string();
     change(&mut document)?;
     let after = document.to_string();
-    Ok(if after == before {
-        text.into()
-    } else {
-        after.replace("\r\n", "\n").replace('\n', newline(text))
-    })
+    let in_own_style = || after.replace("\r\n", "\n").replace('\n', newline(text));
+    Ok(if after == before { text.into() } else { in_own_style() })
 }
 
-pub fn toml_table<'a>(
-    document: &'a mut toml_edit::DocumentMut,
-    name: &str,
-) -> Result<&'a mut dyn toml_edit::TableLike> {
-    document
-        .entry(name)
-        .or_insert(toml_edit::table())
-        .as_table_like_mut()
-        .with_context(|| format!("`{name}` is not a table"))
+pub fn toml_table<'a>(document: &'a mut DocumentMut, name: &str) -> Result<&'a mut dyn TableLike> {
+    let table = document.entry(name).or_insert(toml_edit::table());
+    table.as_table_like_mut().with_context(|| format!("`{name}` is not a table"))
 }

@@ -97,12 +97,9 @@ fn remove_one(text: &str, shape: Shape, wanted: &[Hook]) -> Option<String> {
     lists.iter().find_map(|(event, list)| {
         let mut entries = list.items()?;
         let count = entries.len();
-        // This one is renewed in place, because an agent may trust each hook by its position.
-        if let Some(kept) = entries
-            .iter()
-            .position(is_all_ours)
-            .filter(|_| wanted.iter().any(|hook| hook.event == event))
-        {
+        // One entry stays to be renewed in place, because an agent may trust each hook by its position.
+        let is_wanted = wanted.iter().any(|hook| hook.event == event);
+        if let Some(kept) = entries.iter().position(is_all_ours).filter(|_| is_wanted) {
             entries.remove(kept);
         }
         let (entry, hook) = entries.into_iter().find_map(|entry| {
@@ -120,32 +117,23 @@ fn remove_one(text: &str, shape: Shape, wanted: &[Hook]) -> Option<String> {
 
 fn put(text: &str, shape: Shape, hook: &Hook) -> Result<String> {
     let wrong = |node: Node, name: &str, kind: &str| {
-        anyhow!(
-            "line {}: \"{name}\" is not {kind}",
-            line_number(text.as_bytes(), node.span().start)
-        )
+        let line = line_number(text.as_bytes(), node.span().start);
+        anyhow!("line {line}: \"{name}\" is not {kind}")
     };
     let (file, entry) = (Node::root(text), Entry::new(hook, shape));
     let Some(events) = file.member("hooks") else {
         return Ok(file.append(Some("hooks"), &BTreeMap::from([(hook.event, [entry])])));
     };
-    let Some(list) =
-        events.members().ok_or_else(|| wrong(events, "hooks", "an object"))?.remove(hook.event)
-    else {
+    let mut lists = events.members().ok_or_else(|| wrong(events, "hooks", "an object"))?;
+    let Some(list) = lists.remove(hook.event) else {
         return Ok(events.append(Some(hook.event), &[entry]));
     };
-    Ok(
-        match list
-            .items()
-            .ok_or_else(|| wrong(list, hook.event, "a list"))?
-            .into_iter()
-            .find(is_all_ours)
-        {
-            Some(old) if value(old) == json!(entry) => text.into(),
-            Some(old) => old.replace(&entry),
-            None => list.append(None, &entry),
-        },
-    )
+    let entries = list.items().ok_or_else(|| wrong(list, hook.event, "a list"))?;
+    Ok(match entries.into_iter().find(is_all_ours) {
+        Some(old) if value(old) == json!(entry) => text.into(),
+        Some(old) => old.replace(&entry),
+        None => list.append(None, &entry),
+    })
 }
 
 /// A group with one hook, or a hook.
@@ -168,18 +156,11 @@ struct Entry {
 
 impl Entry {
     fn new(hook: &Hook, shape: Shape) -> Entry {
-        let own = Entry {
-            command: Some(hook.command.clone()),
-            timeout: hook.timeout,
-            ..Entry::default()
-        };
-        match shape {
-            Shape::Flat => Entry { loop_limit: hook.timeout.map(drop), ..own },
-            Shape::Grouped => Entry {
-                matcher: hook.matcher,
-                hooks: vec![Entry { r#type: Some("command"), ..own }],
-                ..Entry::default()
-            },
+        let Hook { matcher, timeout, .. } = *hook;
+        let own = Entry { command: Some(hook.command.clone()), timeout, ..Entry::default() };
+        if shape == Shape::Flat {
+            return Entry { loop_limit: timeout.map(drop), ..own };
         }
+        Entry { matcher, hooks: vec![Entry { r#type: Some("command"), ..own }], ..Entry::default() }
     }
 }

@@ -24,12 +24,8 @@ impl<'a> Node<'a> {
     /// Of a key that is there twice, the last, as the agents read it.
     pub fn members(self) -> Option<BTreeMap<String, Node<'a>>> {
         let members: BTreeMap<String, &RawValue> = serde_json::from_str(self.raw).ok()?;
-        Some(
-            members
-                .into_iter()
-                .map(|(key, value)| (key, Node { raw: value.get(), ..self }))
-                .collect(),
-        )
+        let node = |value: &'a RawValue| Node { raw: value.get(), ..self };
+        Some(members.into_iter().map(|(key, value)| (key, node(value))).collect())
     }
 
     pub fn member(self, key: &str) -> Option<Node<'a>> {
@@ -104,10 +100,8 @@ impl<'a> Node<'a> {
     /// On one line, or on several of which all but the first start with `indent`.
     fn print(self, value: &impl Serialize, indent: Option<&str>) -> String {
         let Some(indent) = indent else { return serde_json::to_string(value).unwrap_or_default() };
-        let mut printer = Serializer::with_formatter(
-            Vec::new(),
-            PrettyFormatter::with_indent(self.indent_step().as_bytes()),
-        );
+        let formatter = PrettyFormatter::with_indent(self.indent_step().as_bytes());
+        let mut printer = Serializer::with_formatter(Vec::new(), formatter);
         let _ = value.serialize(&mut printer);
         String::from_utf8_lossy(&printer.into_inner())
             .replace('\n', &format!("{}{indent}", newline(self.text)))

@@ -14,10 +14,8 @@ const INIT: &str = "init >/dev/null 2>&1 || true";
 
 /// tmux takes any bytes, so these files are never read as UTF-8.
 fn has(path: &Path, words: &str) -> bool {
-    files::read(path)
-        .ok()
-        .flatten()
-        .is_some_and(|bytes| String::from_utf8_lossy(&bytes).contains(words))
+    let bytes = files::read(path).ok().flatten().unwrap_or_default();
+    String::from_utf8_lossy(&bytes).contains(words)
 }
 
 /// The files that tmux reads. It reads all that exist.
@@ -30,22 +28,17 @@ pub fn existing() -> Vec<PathBuf> {
     paths.dedup();
     paths.retain(|path| path.symlink_metadata().is_ok());
     // oh-my-tmux runs its main file through `sh`, and is changed only through `.local`.
-    let is_oh_my_tmux = |path: &PathBuf| has(path, "_apply_configuration");
+    for path in paths.iter_mut().filter(|path| has(path, "_apply_configuration")) {
+        path.add_extension("local");
+    }
     paths
-        .into_iter()
-        .map(|path| if is_oh_my_tmux(&path) { path.with_added_extension("local") } else { path })
-        .collect()
 }
 
 /// The file that has our block, else the last that tmux reads.
 pub fn path() -> PathBuf {
     let mut paths = existing();
-    paths
-        .iter()
-        .find(|path| has(path, BEGIN))
-        .cloned()
-        .or(paths.pop())
-        .unwrap_or_else(|| dirs::home().join(".tmux.conf"))
+    let with_block = paths.iter().find(|path| has(path, BEGIN)).cloned();
+    with_block.or(paths.pop()).unwrap_or_else(|| dirs::home().join(".tmux.conf"))
 }
 
 pub fn edit() -> Edit {

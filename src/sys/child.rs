@@ -1,7 +1,6 @@
 //! The one way to run another program: with a deadline, and with none of our pipes.
 
-use std::fmt;
-use std::io::{self, Read, Seek, Write};
+use std::io::{self, Seek, Write};
 use std::os::fd::AsFd;
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
@@ -13,16 +12,9 @@ use crate::core::text;
 
 const MOST_OUTPUT: usize = 16 << 20;
 
-#[derive(Debug)]
+#[derive(Debug, thiserror::Error)]
+#[error("no answer in time")]
 pub struct TimedOut;
-
-impl fmt::Display for TimedOut {
-    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        out.write_str("no answer in time")
-    }
-}
-
-impl std::error::Error for TimedOut {}
 
 /// A deadline this far from now.
 pub fn within(time: Duration) -> Instant {
@@ -67,24 +59,24 @@ pub fn run(command: &mut Command, input: Option<&[u8]>, deadline: Instant) -> Re
     let program = command.get_program().to_string_lossy().into_owned();
     let spawned = command.stdin(stdin).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn();
     let mut child = spawned.with_context(|| format!("cannot run {program}"))?;
-    let (mut stdout, mut stderr) =
-        (child.stdout.take().context("no stdout")?, child.stderr.take().context("no stderr")?);
+    let (stdout, stderr) = child.stdout.take().zip(child.stderr.take()).context("no pipes")?;
     let (mut out, mut err) = (Vec::new(), Vec::new());
     // The exit is what counts, not the end of the pipes: a grandchild may keep those open.
     let exit = super::process::exit_signal(child.id());
-    let mut open = [true, true];
+    let (pipes, mut open) = ([stdout.as_fd(), stderr.as_fd()], [true, true]);
     let status = loop {
         let status = child.try_wait()?;
-        let pipes =
-            [stdout.as_fd(), stderr.as_fd()].into_iter().zip(open).filter(|(_, open)| *open);
-        let sources = pipes.map(|(pipe, _)| pipe).chain(exit.as_ref().map(AsFd::as_fd));
-        let mut sources: Vec<_> =
-            sources.map(|fd| PollFd::from_borrowed_fd(fd, PollFlags::IN)).collect();
+        let sources = pipes.iter().zip(open).filter_map(|(pipe, open)| open.then_some(*pipe));
+        let sources = sources.chain(exit.as_ref().map(AsFd::as_fd));
+        let mut sources =
+            Vec::from_iter(sources.map(|fd| PollFd::from_borrowed_fd(fd, PollFlags::IN)));
         if status.is_none() {
             let soon = within(Duration::from_millis(2)).min(deadline);
             readable(&mut sources, if exit.is_some() { deadline } else { soon });
         }
-        open = [open[0] && drain(&mut stdout, &mut out), open[1] && drain(&mut stderr, &mut err)];
+        // Takes what is there now, and notes whether more may come.
+        let drain = |pipe, into: &mut _| !read_until(pipe, into, MOST_OUTPUT, Instant::now());
+        open = [open[0] && drain(pipes[0], &mut out), open[1] && drain(pipes[1], &mut err)];
         if let Some(status) = status {
             break status;
         }
@@ -104,21 +96,6 @@ pub fn run(command: &mut Command, input: Option<&[u8]>, deadline: Instant) -> Re
 /// As [`run`], for a program and its arguments, with no input.
 pub fn run_words(words: &[impl AsRef<std::ffi::OsStr>], within_time: Duration) -> Result<String> {
     run(Command::new(&words[0]).args(&words[1..]), None, within(within_time))
-}
-
-/// Takes what is there to read now. `false` means that no more will come.
-fn drain(pipe: &mut (impl Read + AsFd), into: &mut Vec<u8>) -> bool {
-    let mut chunk = [0; 16 * 1024];
-    while into.len() < MOST_OUTPUT {
-        if !readable(&mut [PollFd::new(pipe, PollFlags::IN)], Instant::now()) {
-            return true;
-        }
-        match pipe.read(&mut chunk) {
-            Ok(size @ 1..) => into.extend_from_slice(&chunk[..size]),
-            _ => break,
-        }
-    }
-    false
 }
 
 #[cfg(test)]

@@ -2,6 +2,7 @@
 //!
 //! The tmux server's is taken for the user's: it was started from the login, before any project.
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use anyhow::Result;
@@ -44,14 +45,12 @@ impl TmuxEnvironment {
         let mut variables = pick(ACCOUNT, |name| self.get_or_own(name));
         variables.extend(pick(DESKTOP, |name| var(name).or_else(|| self.0.get(name).cloned())));
         variables.extend(pick(NEVER_FROM_A_PROJECT, |name| users.get(name).cloned()));
-        let paths = [self.0.get("PATH").cloned(), var("PATH")].into_iter().flatten();
-        let mut folders: Vec<String> = Vec::new();
-        for folder in paths.collect::<Vec<_>>().join(":").split(':') {
-            if folder.starts_with('/') && !folders.iter().any(|known| known == folder) {
-                folders.push(folder.into());
-            }
-        }
-        variables.insert("PATH".into(), folders.join(":"));
+        let paths =
+            [self.0.get("PATH").cloned(), var("PATH")].map(Option::unwrap_or_default).join(":");
+        let mut known = BTreeSet::new();
+        let folders =
+            paths.split(':').filter(|folder| folder.starts_with('/') && known.insert(*folder));
+        variables.insert("PATH".into(), folders.collect::<Vec<_>>().join(":"));
         variables
     }
 }

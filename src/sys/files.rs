@@ -58,8 +58,8 @@ pub fn read_start(file: &File, limit: u64) -> io::Result<Vec<u8>> {
 /// The last `limit` bytes, and whether they are the whole file.
 pub fn read_end(path: &Path, limit: u64) -> io::Result<(String, bool)> {
     // Opening anything else could block.
-    let size =
-        fs::metadata(path).ok().filter(|file| file.is_file()).ok_or(io::ErrorKind::NotFound)?.len();
+    let file = fs::metadata(path).ok().filter(|file| file.is_file());
+    let size = file.ok_or(io::ErrorKind::NotFound)?.len();
     let mut bytes = vec![0; size.min(limit) as usize];
     File::open(path)?.read_exact_at(&mut bytes, size.saturating_sub(limit))?;
     Ok((String::from_utf8_lossy(&bytes).into_owned(), size <= limit))
@@ -84,10 +84,8 @@ pub fn read_text(path: &Path) -> Result<Option<String>> {
 /// The names in a folder. A missing folder has none.
 pub fn names(folder: &Path) -> Vec<String> {
     let entries = fs::read_dir(folder).into_iter().flatten().flatten();
-    entries
-        .filter_map(|entry| entry.file_name().into_string().ok())
-        .filter(|name| !name.starts_with('.'))
-        .collect()
+    let names = entries.filter_map(|entry| entry.file_name().into_string().ok());
+    names.filter(|name| !name.starts_with('.')).collect()
 }
 
 /// The pid in the name of an agent's status file, `PID.json`.

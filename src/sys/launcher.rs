@@ -10,6 +10,7 @@ use regex_lite::Regex;
 use which::which;
 
 use super::{child, dirs};
+use crate::core::text;
 
 const NAME: &str = "claude-state";
 /// Searched after `PATH`, which is short for an agent that a desktop or an editor started.
@@ -32,11 +33,8 @@ pub fn quoted() -> String {
 
 /// A shell line that runs this very program, or another copy once this one has been moved.
 pub fn on_this_machine(arguments: &str) -> String {
-    format!(
-        "p={}; [ -x \"$p\" ] || p={NAME}; PATH=\"$PATH{}\" \"$p\" {arguments}",
-        quoted(),
-        usual()
-    )
+    let (own, usual) = (quoted(), usual());
+    format!("p={own}; [ -x \"$p\" ] || p={NAME}; PATH=\"$PATH{usual}\" \"$p\" {arguments}")
 }
 
 fn usual() -> String {
@@ -50,20 +48,13 @@ pub fn line(arguments: &str) -> String {
 
 /// `folder` goes first on `PATH`.
 pub fn line_with(folder: Option<&Path>, arguments: &str) -> String {
-    let escape = |path: &Path| {
-        let text = path.to_string_lossy();
-        text.chars()
-            .flat_map(|c| "\\\"$`".contains(c).then_some('\\').into_iter().chain([c]))
-            .collect::<String>()
-    };
+    let escape = |path: &Path| text::backslashed(&path.to_string_lossy(), "\\\"$`");
     let first = folder.map(|folder| match folder.strip_prefix(dirs::home()) {
         Ok(inside) => format!("$HOME/{}:", escape(inside)),
         Err(_) => format!("{}:", escape(folder)),
     });
-    let (first, usual) = (first.unwrap_or_default(), usual());
-    format!(
-        "PATH=\"{first}$PATH{usual}\"; command -v {NAME} >/dev/null || exit 0; exec {NAME} {arguments}"
-    )
+    let path = format!("{}$PATH{}", first.unwrap_or_default(), usual());
+    format!("PATH=\"{path}\"; command -v {NAME} >/dev/null || exit 0; exec {NAME} {arguments}")
 }
 
 fn unusual_folder() -> Option<PathBuf> {

@@ -69,9 +69,8 @@ impl Probe {
     }
 
     pub fn life(&self) -> Life {
-        info(self.0.pid)
-            .filter(|(found, ..)| *found == self.0)
-            .map_or(Life::Gone, |(.., life)| life)
+        let same = info(self.0.pid).filter(|(found, ..)| *found == self.0);
+        same.map_or(Life::Gone, |(.., life)| life)
     }
 }
 

@@ -15,9 +15,8 @@ use super::{files, state_folder};
 pub fn named_lock(name: &str) -> Result<File> {
     let path = state_folder::path().join(format!("{name}.lock"));
     let lock = |file| files::lock(&file, Instant::now() + Duration::from_secs(5)).map(|()| file);
-    files::open_private(&path)
-        .and_then(lock)
-        .with_context(|| format!("cannot lock {}", path.display()))
+    let locked = files::open_private(&path).and_then(lock);
+    locked.with_context(|| format!("cannot lock {}", path.display()))
 }
 
 fn path(name: &str) -> PathBuf {

@@ -30,10 +30,8 @@ pub fn is_gone(process: Process) -> bool {
 pub fn variables(pid: u32) -> Variables {
     let pairs = super::os::environment(pid);
     let pairs = pairs.iter().filter_map(|pair| pair.split_once('='));
-    pairs
-        .filter(|(_, value)| !value.is_empty())
-        .map(|(name, value)| (name.into(), value.into()))
-        .collect()
+    let set = pairs.filter(|(_, value)| !value.is_empty());
+    set.map(|(name, value)| (name.into(), value.into())).collect()
 }
 
 pub fn variable(pid: u32, name: &str) -> Option<String> {
@@ -42,16 +40,13 @@ pub fn variable(pid: u32, name: &str) -> Option<String> {
 
 /// The process `pid`, then its parent, and so on.
 pub fn lineage(pid: u32) -> impl Iterator<Item = Process> {
-    std::iter::successors(info(pid), |(_, parent, _)| info(*parent))
-        .map(|(process, ..)| process)
-        .take(64)
+    let line = std::iter::successors(info(pid), |(_, parent, _)| info(*parent));
+    line.map(|(process, ..)| process).take(64)
 }
 
 /// Whether it is the program `name`, or a script of that name under an interpreter.
 pub fn runs(pid: u32, name: &str) -> bool {
-    let stem = |word: &String| {
-        Path::new(word).file_stem().and_then(|stem| stem.to_str()).map(String::from)
-    };
+    let stem = |word: &String| Some(Path::new(word).file_stem()?.to_str()?.to_owned());
     let words = arguments(pid);
     let mut stems = words.iter().filter(|word| !word.starts_with('-')).filter_map(stem);
     let interprets = |program: &str| {

@@ -31,7 +31,7 @@ pub fn path() -> &'static Path {
     &LOCATION.folder
 }
 
-/// The first to come decides where the folder is, and leaves a link for the others.
+/// The first process decides where the folder is, and leaves a link for the others.
 fn locate() -> Location {
     let tmux = TmuxEnvironment::around_us();
     let named = |variable| {

@@ -2,7 +2,7 @@
 
 use super::options::Options;
 use super::{SEEN, STATE, literal};
-use crate::core::State;
+use crate::core::State::{self, Done, Idle, NeedsYou, Working};
 
 /// The state's glyph, and perhaps its word, in its style. Fit to stand inside a conditional.
 fn badge(options: &Options, state: State, seen: bool, word: &str) -> String {
@@ -17,20 +17,12 @@ fn badge(options: &Options, state: State, seen: bool, word: &str) -> String {
 
 /// Shows the most urgent badge. `states` expands, for each pane, to its state, `1` if seen, and `.`.
 fn choice(options: &Options, states: &str, with_word: bool) -> String {
-    let order = [
-        (State::NeedsYou, false),
-        (State::Done, false),
-        (State::Working, false),
-        (State::Done, true),
-        (State::Idle, false),
-    ];
+    let order = [(NeedsYou, false), (Done, false), (Working, false), (Done, true), (Idle, false)];
     order.into_iter().rev().fold(String::new(), |otherwise, (state, seen)| {
-        let end = if state == State::Done && !seen { "." } else { "" };
+        let end = if state == Done && !seen { "." } else { "" };
         let word = if with_word { format!(" {state}") } else { String::new() };
-        format!(
-            "#{{?#{{m:*{state}{end}*,{states}}},{},{otherwise}}}",
-            badge(options, state, seen, &word)
-        )
+        let badge = badge(options, state, seen, &word);
+        format!("#{{?#{{m:*{state}{end}*,{states}}},{badge},{otherwise}}}")
     })
 }
 

@@ -49,11 +49,9 @@ pub fn bind(
     }
     if version >= Version(3, 4) {
         let bound = binding(server, version, "root", CLICK)?.unwrap_or_default();
-        let (ours, wanted) = (
-            bound.commands.contains("m:cs%*"),
-            options.is_some_and(|options| options.is_on("click")),
-        );
-        // Ours repeats if theirs did, and so keeps that for when theirs is put back.
+        let ours = bound.commands.contains("m:cs%*");
+        let wanted = options.is_some_and(|options| options.is_on("click"));
+        // The user's `-r` flag is kept on our binding, so that it is known when theirs is put back.
         let bind = || BindKey { repeat: bound.repeats, ..BindKey::new() }.root().key(CLICK);
         if wanted && !ours {
             let before = bound.commands.replace(" \\; ", " ; ");
@@ -79,23 +77,13 @@ struct Binding {
 }
 
 fn binding(server: &Server, version: Version, table: &str, key: &str) -> Result<Option<Binding>> {
-    match server.run([ListKeys::new().key_table(table).key(key).build()]) {
-        Ok(line) => {
-            let line = version.unescape(line.trim());
-            Ok(line.split_once(table).and_then(|(flags, rest)| {
-                let (_key, commands) = rest.trim_start().split_once(' ')?;
-                Some(Binding {
-                    commands: commands.trim_start().into(),
-                    repeats: flags.contains(" -r "),
-                })
-            }))
-        }
-        Err(error)
-            if error.to_string().starts_with("unknown key")
-                || error.to_string().starts_with("table ") =>
-        {
-            Ok(None)
-        }
-        Err(error) => Err(error),
-    }
+    let is_unbound = |why: String| why.starts_with("unknown key") || why.starts_with("table ");
+    let line = match server.run([ListKeys::new().key_table(table).key(key).build()]) {
+        Err(error) if is_unbound(error.to_string()) => return Ok(None),
+        listed => version.unescape(listed?.trim()),
+    };
+    Ok(line.split_once(table).and_then(|(flags, rest)| {
+        let (_key, commands) = rest.trim_start().split_once(' ')?;
+        Some(Binding { commands: commands.trim_start().into(), repeats: flags.contains(" -r ") })
+    }))
 }

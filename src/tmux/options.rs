@@ -6,6 +6,8 @@ use crate::core::State;
 
 pub const PREFIX: &str = "@claude-state-";
 
+const LABELS: [&str; 4] = ["project", "title", "window", "location"];
+
 pub const DEFAULTS: [(&str, &str); 18] = [
     ("width", ""),
     ("label", "project"),
@@ -72,10 +74,7 @@ impl Options {
             let value = self.0.get(name)?.as_str();
             let (right, wanted) = match (*name, *default) {
                 ("width", _) => (value.parse::<usize>().is_ok(), "a number of columns"),
-                ("label", _) => (
-                    ["project", "title", "window", "location"].contains(&value),
-                    "project, title, window or location",
-                ),
+                ("label", _) => (LABELS.contains(&value), "project, title, window or location"),
                 (_, "on" | "off") => (["on", "off"].contains(&value), "on or off"),
                 _ => return None,
             };

@@ -59,10 +59,8 @@ impl Place {
         let list = ListPanes::new().all().format("#{pane_id} #{pane_pid} #{pane_title}").build();
         let pane = |line: &str| {
             let mut fields = line.split(' ');
-            Some((
-                Place { server: server.clone(), pane: fields.next()?.into() },
-                fields.next()?.parse().ok()?,
-            ))
+            let place = Place { server: server.clone(), pane: fields.next()?.into() };
+            Some((place, fields.next()?.parse().ok()?))
         };
         let printed = server.run_until([list], deadline).unwrap_or_default();
         printed.lines().filter(|line| line.contains(mark)).filter_map(pane).collect()
@@ -80,14 +78,8 @@ impl Place {
             };
             let (shell, cursor_line) = (shell.parse().ok()?, cursor.parse().ok()?);
             let (in_copy_mode, has_own_input) = (mode != "0", !input.contains('1'));
-            Some(Capture {
-                text: text.into(),
-                title: title.into(),
-                cursor_line,
-                shell,
-                in_copy_mode,
-                has_own_input,
-            })
+            let (text, title) = (text.into(), title.into());
+            Some(Capture { text, title, cursor_line, shell, in_copy_mode, has_own_input })
         };
         printed.split_once('\n').and_then(parse).context("its pane has closed")
     }
@@ -95,11 +87,9 @@ impl Place {
     /// `text` must not start with `-`.
     pub fn paste(&self, text: &str) -> Result<()> {
         let name = format!("claude-state-{}", sys::token());
-        let paste =
-            PasteBuffer::new().bracket_codes().delete().buffer_name(&name).target_pane(&self.pane);
-        self.server
-            .run([SetBuffer::new().buffer_name(&name).data(text).build(), paste.build()])
-            .map(drop)
+        let copy = SetBuffer::new().buffer_name(&name).data(text).build();
+        let paste = PasteBuffer::new().bracket_codes().delete().buffer_name(&name);
+        self.server.run([copy, paste.target_pane(&self.pane).build()]).map(drop)
     }
 
     pub fn press_enter(&self) -> Result<()> {

@@ -1,6 +1,5 @@
 //! Finds tmux servers, and runs commands in one.
 
-use std::borrow::Cow;
 use std::fs;
 use std::os::unix::fs::{FileTypeExt, MetadataExt};
 use std::os::unix::process::CommandExt;
@@ -18,6 +17,9 @@ use crate::sys::{self, child, files, process};
 
 /// How long a command waits for a server that may be stopped.
 pub const TIMEOUT: Duration = Duration::from_secs(2);
+
+pub trait Commands<'a>: IntoIterator<Item = TmuxCommand<'a>> {}
+impl<'a, All: IntoIterator<Item = TmuxCommand<'a>>> Commands<'a> for All {}
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Server {
@@ -60,9 +62,8 @@ impl Server {
     /// Every socket in tmux's own folder. Some may be left over from a server that has ended.
     pub fn discover() -> impl Iterator<Item = Server> {
         let folder = socket_folder();
-        files::names(&folder)
-            .into_iter()
-            .filter_map(move |name| Server::at(&folder.join(name), None))
+        let names = files::names(&folder).into_iter();
+        names.filter_map(move |name| Server::at(&folder.join(name), None))
     }
 
     /// Whether its socket is still there, and has not been replaced by a later server's.
@@ -87,10 +88,7 @@ impl Server {
     }
 
     /// The commands as one chain, in which every argument stays one argument.
-    pub(super) fn command<'a>(
-        &self,
-        commands: impl IntoIterator<Item = TmuxCommand<'a>>,
-    ) -> Command {
+    pub(super) fn command<'a>(&self, commands: impl Commands<'a>) -> Command {
         // A client of another version may be refused, so the server's own program comes first.
         let program = self.pid.and_then(|pid| process::executable(pid, "tmux"));
         let mut tmux = Command::new(program.unwrap_or_else(|| "tmux".into()));
@@ -99,21 +97,14 @@ impl Server {
         for (index, command) in commands.into_iter().enumerate() {
             tmux.args((index > 0).then_some(";"));
             for word in command.to_vec() {
-                tmux.arg(
-                    word.strip_suffix(';')
-                        .map_or(word.clone(), |start| Cow::from(format!("{start}\\;")))
-                        .as_ref(),
-                );
+                let escaped = word.strip_suffix(';').map(|start| format!("{start}\\;"));
+                tmux.arg(escaped.as_deref().unwrap_or(&word));
             }
         }
         tmux
     }
 
-    pub fn run_until<'a>(
-        &self,
-        commands: impl IntoIterator<Item = TmuxCommand<'a>>,
-        deadline: Instant,
-    ) -> Result<String> {
+    pub fn run_until<'a>(&self, commands: impl Commands<'a>, deadline: Instant) -> Result<String> {
         let mut tmux = self.command(commands);
         if tmux.get_program() != "tmux" {
             // A client loads its locale and sends the server each variable, and we need neither.
@@ -123,7 +114,7 @@ impl Server {
         child::run(&mut tmux, None, deadline)
     }
 
-    pub fn run<'a>(&self, commands: impl IntoIterator<Item = TmuxCommand<'a>>) -> Result<String> {
+    pub fn run<'a>(&self, commands: impl Commands<'a>) -> Result<String> {
         self.run_until(commands, child::within(TIMEOUT))
     }
 
@@ -147,11 +138,8 @@ impl Server {
     }
 
     pub fn new_window(&self, session: &str, line: &str) -> Result<()> {
-        self.run([NewWindow::new()
-            .target_window(format!("={session}:"))
-            .shell_command(line)
-            .build()])
-            .map(drop)
+        let window = NewWindow::new().target_window(format!("={session}:")).shell_command(line);
+        self.run([window.build()]).map(drop)
     }
 }
 
@@ -170,10 +158,7 @@ pub fn check_socket_folder(folder: &Path) -> Result<()> {
         let is_own = found.uid() == rustix::process::getuid().as_raw();
         found.is_dir() && is_own && found.mode() & 0o007 == 0
     });
-    anyhow::ensure!(
-        is_safe,
-        "{} is another user's, or open to others, so no tmux server in it is used",
-        folder.display()
-    );
+    let why = "is another user's, or open to others, so no tmux server in it is used";
+    anyhow::ensure!(is_safe, "{} {why}", folder.display());
     Ok(())
 }

@@ -97,11 +97,8 @@ pub fn commands(extra: &str, separator: &str) -> [Command; 3] {
          #{{client_activity}}\t#{{m:*claude-state*summary*,{STATUS_FORMATS}}}\t\
          #{{client_termtype}} #{{client_termname}}"
     );
-    [
-        print(&server),
-        ListPanes::new().all().format(pane).build(),
-        ListClients::new().format(client).build(),
-    ]
+    let panes = ListPanes::new().all().format(pane).build();
+    [print(&server), panes, ListClients::new().format(client).build()]
 }
 
 impl Snapshot {
@@ -185,6 +182,10 @@ impl Snapshot {
     /// The clients that show this pane, in a terminal that has the focus.
     pub fn clients_at(&self, pane: &str) -> impl Iterator<Item = &Client> {
         self.clients.iter().filter(move |client| client.pane == pane && client.focused)
+    }
+
+    pub fn shows(&self, pane: &str) -> bool {
+        self.clients_at(pane).next().is_some()
     }
 
     /// A client that has been untouched for `idle_after` has nobody in front of it.

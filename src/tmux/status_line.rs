@@ -26,29 +26,18 @@ const LINE: &str = "#[align=left]#{@claude_summary}";
 const LAUNCHER: &str = "launcher";
 /// Starts the watcher when another program writes a state and none is running.
 const START_HOOK: &str = "after-set-option[78]";
-const READ: [&str; 17] = [
-    RESTORE,
-    START_HOOK,
-    "status",
-    "status-left",
-    "status-right",
-    "status-right-length",
-    "status-format[0]",
-    "status-format[1]",
-    "status-format[2]",
-    "status-format[3]",
-    "status-format[4]",
-    "window-status-format",
-    "window-status-current-format",
-    "pane-border-format",
-    "pane-border-status",
-    "@claude_tab",
-    "@claude_border",
-];
+/// The other options that a [`Plan`] reads.
+const OPTIONS: &str = "status status-left status-right status-right-length status-format[0] \
+    status-format[1] status-format[2] status-format[3] status-format[4] window-status-format \
+    window-status-current-format pane-border-format pane-border-status @claude_tab @claude_border";
+
+fn names() -> impl Iterator<Item = &'static str> {
+    [RESTORE, START_HOOK].into_iter().chain(OPTIONS.split(' '))
+}
 
 /// A format whose value changes whenever there may be something to put right.
 pub fn fingerprint() -> String {
-    READ.iter().map(|name| format!("#{{{name}}}")).collect()
+    names().map(|name| format!("#{{{name}}}")).collect()
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -98,20 +87,17 @@ pub fn apply(server: &Server, goal: Goal) -> Result<Vec<String>> {
 /// The global values. A format would give those of whichever session tmux picks.
 fn read(server: &Server) -> Result<(Version, Options, BTreeMap<&'static str, String>)> {
     let separator = new_separator();
-    let names = READ
-        .map(String::from)
-        .into_iter()
-        .chain(options::DEFAULTS.map(|(name, _)| format!("{}{name}", options::PREFIX)));
+    let ours = options::DEFAULTS.map(|(name, _)| format!("{}{name}", options::PREFIX));
+    let all = names().map(String::from).chain(ours);
     let show = |name| {
         [print(&separator), ShowOptions::new().global().quiet().value().option(name).build()]
     };
-    let printed = server.run(std::iter::once(print("#{version}")).chain(names.flat_map(show)))?;
+    let printed = server.run(std::iter::once(print("#{version}")).chain(all.flat_map(show)))?;
     let version = Version::parse(printed.lines().next().unwrap_or_default());
     let (printed, between) = (version.unescape(&printed), format!("{separator}\n"));
     let mut values =
         printed.split(&between).skip(1).map(|value| value.strip_suffix('\n').unwrap_or(value));
-    let read =
-        READ.into_iter().map(|name| (name, values.next().unwrap_or_default().into())).collect();
+    let read = names().map(|name| (name, values.next().unwrap_or_default().into())).collect();
     Ok((version, Options::new(values), read))
 }
 
@@ -144,11 +130,10 @@ impl Plan {
 
     fn append(&mut self, option: &'static str, piece: &'static str, wanted: bool) {
         let theirs = self.values[option].replace(piece, "");
+        let appending = SetOption::new().global().append().option(option);
         match (wanted, self.values[option].matches(piece).count()) {
             // Appending keeps whatever a theme sets between our read and our write.
-            (true, 0) => self
-                .commands
-                .push(SetOption::new().global().append().option(option).value(piece).build()),
+            (true, 0) => self.commands.push(appending.value(piece).build()),
             (true, 1) if self.values[option].ends_with(piece) => {}
             // A theme that builds its format piece by piece went on after us.
             (true, 1) => self.set_unless_changed(option, &(theirs + piece)),
@@ -225,10 +210,8 @@ impl Plan {
     }
 
     fn placed_by_hand(&self) -> bool {
-        let formats = self
-            .values
-            .iter()
-            .filter(|(name, value)| name.starts_with("status-format") && *value != LINE);
+        let formats = self.values.iter().filter(|(name, _)| name.starts_with("status-format"));
+        let formats = formats.filter(|(_, value)| *value != LINE);
         let formats: String = formats.map(|(_, value)| value.replace(SEGMENT, "")).collect();
         is_drawn(&formats, &self.values["status-left"], &self.values["status-right"])
     }

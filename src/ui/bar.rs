@@ -6,6 +6,7 @@ use crate::core::{State, Time, text};
 use crate::sessions::{Modes, Row};
 use crate::tmux::{Pane, Snapshot, Version, literal};
 
+const MARK_STYLE: &str = "fg=colour16,bg=colour222";
 const LABEL_COLUMNS: usize = 20;
 /// The line has to fit into one tmux command, which takes about 16 KB.
 const WIDEST: usize = 500;
@@ -36,12 +37,7 @@ pub struct Bar {
 
 impl Bar {
     /// `rows` are those of this snapshot's server, most urgent first.
-    pub fn new<'a>(
-        rows: impl Iterator<Item = &'a Row<'a>>,
-        snapshot: &Snapshot,
-        modes: Modes,
-        now: Time,
-    ) -> Bar {
+    pub fn new(rows: &[Row], snapshot: &Snapshot, modes: Modes, now: Time) -> Bar {
         let kind = snapshot.options.get("label");
         let label = |row: &Row, pane: &Pane| match kind {
             "title" => row.title(),
@@ -49,7 +45,7 @@ impl Bar {
             "location" => pane.location(),
             _ => row.project(),
         };
-        let shown = rows.filter(|row| row.in_front).filter_map(|row| Some((row, row.pane?)));
+        let shown = rows.iter().filter(|row| row.in_front).filter_map(|row| Some((row, row.pane?)));
         let labelled: Vec<_> = shown
             .map(|(row, pane)| (row, pane, text::clip(&label(row, pane), LABEL_COLUMNS)))
             .collect();
@@ -64,12 +60,10 @@ impl Bar {
             pane: pane.id.clone(),
         };
         let muted = modes.is_muted(now) && !labelled.is_empty();
+        let marks = [modes.is_away().then_some("away"), muted.then_some("muted")];
         Bar {
             items: labelled.iter().map(item).collect(),
-            marks: [modes.is_away().then_some("away"), muted.then_some("muted")]
-                .into_iter()
-                .flatten()
-                .collect(),
+            marks: marks.into_iter().flatten().collect(),
             has_locations: kind == "location" || twins.len() < labelled.len(),
         }
     }
@@ -124,32 +118,24 @@ impl Bar {
         let ascii = snapshot.drawn_clients().any(|client| !client.utf8);
         let options = &snapshot.options;
         let chip = |item: &'a Item, after: String| {
-            let glyph = options.glyph(item.state, ascii);
-            let after = if ascii {
-                after.replace('…', "~").replace(|c: char| !c.is_ascii(), "?")
-            } else {
-                after
-            };
-            Chip {
-                text: format!("{glyph}{after}"),
-                style: options.style(item.state, item.seen),
-                pane: Some(&item.pane),
-            }
+            let plain = || after.replace('…', "~").replace(|c: char| !c.is_ascii(), "?");
+            let text = format!(
+                "{}{}",
+                options.glyph(item.state, ascii),
+                if ascii { plain() } else { after }
+            );
+            Chip { text, style: options.style(item.state, item.seen), pane: Some(&item.pane) }
         };
         let (named, counted) = self.items.split_at(named);
         let names = named.iter().map(|item| chip(item, format!(" {}", item.label)));
         let groups = counted.chunk_by(|a, b| a.state == b.state);
         let counts = groups.map(|group| chip(&group[0], group.len().to_string()));
-        let mark = |mark: &&str| Chip {
-            text: mark.to_string(),
-            style: "fg=colour16,bg=colour222",
-            pane: None,
-        };
+        let mark = |mark: &&str| Chip { text: mark.to_string(), style: MARK_STYLE, pane: None };
         names.chain(counts).chain(self.marks.iter().map(mark)).collect()
     }
 }
 
-/// The shortest end of a location that no twin shares.
+/// The shortest end of a location that no other pane with the same label shares.
 fn telling_apart(pane: &Pane, twins: &[&Pane]) -> String {
     if twins.len() == 1 {
         return String::new();

@@ -16,6 +16,7 @@ use crate::sessions::store::Key;
 use crate::sessions::{Board, Changes, Entry, Row, navigate};
 use crate::sys::{self, child};
 
+const KEYS: &str = "type to filter · ↑↓ move · Enter go · Esc close";
 /// The ages and the preview move on by themselves.
 const REDRAW: Duration = Duration::from_millis(500);
 
@@ -35,7 +36,7 @@ pub fn choose() -> Result<Option<(Board, Key)>> {
     let for_changes = sender.clone();
     std::thread::spawn(move || while sender.send(Some(event::read())).is_ok() {});
     std::thread::spawn(move || {
-        let changes = Changes::follow();
+        let changes = Changes::subscribe();
         while for_changes.send(None).is_ok() {
             changes.wait(Changes::LONGEST);
             std::thread::sleep(Duration::from_millis(30));
@@ -102,22 +103,16 @@ impl Picker {
         let table = Table::new(&entries, layout, sys::now());
         let per_row = table.rows.iter().map(Vec::len).max().unwrap_or(1);
         let room = (height.saturating_sub(3) / 2 / per_row).max(1);
-        let hint = if self.notice.is_empty() {
-            "type to filter · ↑↓ move · Enter go · Esc close"
-        } else {
-            &self.notice
-        };
+        let hint = if self.notice.is_empty() { KEYS } else { &self.notice };
         let hint = text::clip(hint, width.saturating_sub(text::width(&self.filter) + 5));
         let mut lines = vec![
             format!("> {}\x1b[7m \x1b[0m  \x1b[2m{hint}", self.filter),
             format!("  {}", table.header),
         ];
-        for (index, row) in
-            table.rows.iter().enumerate().skip((at + 1).saturating_sub(room)).take(room)
-        {
-            lines.extend(row.iter().map(|line| {
-                format!("{}{line}", if index == at { "\x1b[1m▌\x1b[22m " } else { "  " })
-            }));
+        let first = (at + 1).saturating_sub(room);
+        for (index, row) in table.rows.iter().enumerate().skip(first).take(room) {
+            let margin = if index == at { "\x1b[1m▌\x1b[22m " } else { "  " };
+            lines.extend(row.iter().map(|line| format!("{margin}{line}")));
         }
         lines.extend(rows.is_empty().then(|| "  No sessions.".into()));
         lines.push(format!("\x1b[2m{}", "─".repeat(width)));

@@ -5,6 +5,7 @@ use crate::sessions::Entry;
 
 /// Below this, a session takes two lines.
 const NARROW: usize = 72;
+const HEADER: [&str; 7] = ["STATE", "FOR", "WHERE", "AGENT", "PROJECT", "TITLE", "DETAIL"];
 const GAP: &str = "  ";
 
 #[derive(Clone, Copy)]
@@ -28,22 +29,13 @@ pub struct Table {
 
 impl Table {
     pub fn new(entries: &[Entry], layout: Layout, now: Time) -> Table {
-        let (narrow, mixed) = (
-            layout.width < NARROW,
-            entries.iter().any(|entry| entry.agent != crate::agent::ALL[0].about().name),
-        );
+        let (narrow, usual) = (layout.width < NARROW, crate::agent::ALL[0].about().name);
+        let mixed = entries.iter().any(|entry| entry.agent != usual);
         let shown = |column: usize| (column != 3 || (mixed && !narrow)) && (column < 5 || !narrow);
         let pick = |cells: [String; 7]| {
-            cells
-                .into_iter()
-                .enumerate()
-                .filter(|(column, _)| shown(*column))
-                .map(|(_, cell)| cell)
-                .collect()
+            (0..7).zip(cells).filter_map(|(column, cell)| shown(column).then_some(cell)).collect()
         };
-        let header: Vec<String> = pick(
-            ["STATE", "FOR", "WHERE", "AGENT", "PROJECT", "TITLE", "DETAIL"].map(String::from),
-        );
+        let header: Vec<String> = pick(HEADER.map(String::from));
         let cells: Vec<Vec<String>> = entries.iter().map(|entry| pick(cells(entry, now))).collect();
         let widths = widths(std::iter::once(&header).chain(&cells), layout.width);
         let line = |cells: &[String]| {
@@ -55,20 +47,15 @@ impl Table {
             if layout.colour { format!("\x1b[{code}m{text}\x1b[22;39m") } else { text.into() }
         };
         let row = |(entry, cells): (&Entry, &Vec<String>)| {
-            let first = line(cells).replacen(
-                entry.state.word(),
-                &paint(entry.state.word(), colour(entry)),
-                1,
-            );
+            let word = entry.state.word();
+            let first = line(cells).replacen(word, &paint(word, colour(entry)), 1);
             let more = if entry.detail.is_empty() { &entry.title } else { &entry.detail };
             let second = (narrow && !more.is_empty())
                 .then(|| text::clip(&format!("{GAP}{more}"), layout.width));
             std::iter::once(first).chain(second).collect()
         };
-        Table {
-            header: paint(&line(&header), "2"),
-            rows: entries.iter().zip(&cells).map(row).collect(),
-        }
+        let rows = entries.iter().zip(&cells).map(row).collect();
+        Table { header: paint(&line(&header), "2"), rows }
     }
 
     pub fn lines(&self) -> impl Iterator<Item = &str> {
@@ -103,10 +90,9 @@ fn widths<'a>(rows: impl Iterator<Item = &'a Vec<String>>, width: usize) -> Vec<
     let mut widths: Vec<usize> = Vec::new();
     for cells in rows {
         widths.resize(cells.len(), 0);
-        widths
-            .iter_mut()
-            .zip(cells)
-            .for_each(|(width, cell)| *width = text::width(cell).max(*width));
+        for (width, cell) in widths.iter_mut().zip(cells) {
+            *width = text::width(cell).max(*width);
+        }
     }
     let last = widths.len() - 1;
     let needed = widths.iter().sum::<usize>() + GAP.len() * last;

@@ -113,18 +113,16 @@ fn detach() {
     }
     // Each agent takes two descriptors.
     let limit = getrlimit(Resource::Nofile);
-    let _ = setrlimit(
-        Resource::Nofile,
-        Rlimit { current: Some(limit.maximum.unwrap_or(10_240).min(10_240)), ..limit },
-    );
+    let current = Some(limit.maximum.unwrap_or(10_240).min(10_240));
+    let _ = setrlimit(Resource::Nofile, Rlimit { current, ..limit });
 }
 
 impl Watcher {
     fn new(sources: Sources) -> Watcher {
         let (servers, pings) = (Servers::new(sources.sender()), Dispatcher::start());
-        let (board, agenda, modes) = (Board::default(), Agenda::default(), Modes::default());
+
         Watcher {
-            records: Records { board, agenda, servers, pings, modes },
+            records: Records { board: Board::default(), agenda: Agenda::default(), servers, pings },
             sources,
             processes: Processes::default(),
             away: AwayThreads::default(),
@@ -138,21 +136,18 @@ impl Watcher {
     }
 
     fn is_needed(&self) -> bool {
-        let Records { board, agenda, pings, modes, .. } = &self.records;
+        let Records { board, agenda, pings, .. } = &self.records;
         let is_testing = self.test_pings.iter().any(|thread| !thread.is_finished());
-        let is_busy = modes.is_away() || self.away.is_busy() || pings.has_work() || is_testing;
+        let is_busy =
+            pings.modes.is_away() || self.away.is_busy() || pings.has_work() || is_testing;
         is_busy
             || !(board.records.is_empty() && agenda.visits.is_empty() && board.rows().is_empty())
     }
 
     fn step(&mut self, own: &Binary) {
         let Records { agenda, servers, pings, .. } = &self.records;
-        let planned = agenda
-            .visits
-            .values()
-            .copied()
-            .chain(servers.next_poll())
-            .chain(pings.next_flush(sys::now()));
+        let planned = [servers.next_poll(), pings.next_flush(sys::now())].into_iter().flatten();
+        let planned = planned.chain(agenda.visits.values().copied());
         let soonest = planned.fold(self.next_tick.min(self.next_sweep), Time::min);
         for wake in self.sources.wait(soonest.since(sys::now()).min(TICK)) {
             self.handle(wake, own);
@@ -176,10 +171,10 @@ impl Watcher {
         due.iter().for_each(|(name, _)| records.visit(name, None));
         if std::mem::take(&mut records.agenda.redraw) {
             drawing::draw(records);
-            self.processes.follow(&records.board, &mut self.sources);
+            self.processes.watch_exits(&records.board, &mut self.sources);
             self.watch_registries();
         }
-        self.records.pings.flush(&self.records.board, self.records.modes);
+        self.records.pings.flush(&self.records.board);
     }
 
     fn handle(&mut self, wake: Wake, own: &Binary) {
@@ -203,7 +198,7 @@ impl Watcher {
                     servers.poll_all_now();
                 }
             }
-            Wake::Snapshot(id, snapshot) => servers.take_snapshot(board, agenda, &id, *snapshot),
+            Wake::Snapshot(id, snapshot) => servers.update(board, agenda, &id, *snapshot),
             Wake::ServerGone(id) => servers.forget(board, agenda, &id),
         }
     }
@@ -247,9 +242,9 @@ impl Watcher {
     }
 
     fn sweep(&mut self) {
-        let Records { board, agenda, servers, modes, .. } = &mut self.records;
-        *modes = Modes::load();
-        store::servers().for_each(|server| servers.follow(board, server));
+        let Records { board, agenda, servers, pings } = &mut self.records;
+        pings.modes = Modes::load();
+        store::servers().for_each(|server| servers.add(board, server));
         // A full disk may have kept one from being noted.
         board.servers.values().for_each(|view| _ = store::register(&view.server));
         servers.poll_all_now();
@@ -263,14 +258,14 @@ impl Watcher {
     }
 
     fn tick(&mut self, now: Time) {
-        let Records { board, agenda, servers, pings, modes } = &mut self.records;
+        let Records { board, agenda, servers, pings } = &mut self.records;
         self.processes.check(board, &self.sources, agenda, now);
         servers.check_clients(board);
         self.folder_has_moved = state_folder::has_moved();
         pings.forget_ended(board);
         pings.settings = Settings::current();
-        self.away.start(*modes, &pings.settings.routes);
-        agenda.redraw |= modes.muted_until.take_if(|until| *until <= now).is_some();
+        self.away.start(pings.modes, &pings.settings.routes);
+        agenda.redraw |= pings.modes.muted_until.take_if(|until| *until <= now).is_some();
         self.watch_registries();
     }
 }

@@ -29,7 +29,7 @@ pub fn of(session: &Session) -> impl Iterator<Item = Process> {
 }
 
 impl Processes {
-    pub fn follow(&mut self, board: &Board, sources: &mut Sources) {
+    pub fn watch_exits(&mut self, board: &Board, sources: &mut Sources) {
         let mut all: BTreeSet<_> = board.sessions().flat_map(|(_, session)| of(session)).collect();
         // Respawning a pane fires no tmux hook.
         let by_hand = |record: &&Record| record.sessions.iter().any(|it| it.process().is_none());
@@ -40,7 +40,7 @@ impl Processes {
         );
         all.extend(self.shells.values().flatten());
         self.probes.retain(|agent, _| all.contains(agent));
-        sources.follow(&all);
+        sources.report_exits_of(&all);
     }
 
     /// No event says that a process was suspended, or that a transcript has grown.
@@ -64,7 +64,8 @@ impl Processes {
                 || session.ended().is_some()
                 || session.parked().is_some()
                 || session.process().is_some_and(|agent| is_probed && life(agent) != session.life())
-                || of(session).any(|process| !sources.follows(process) && process::is_gone(process))
+                || of(session)
+                    .any(|process| !sources.reports_exit_of(process) && process::is_gone(process))
         });
     }
 }

@@ -9,7 +9,7 @@ use crate::agent::Look;
 use crate::core::{Attention, Fate, Time, Written};
 use crate::ping::Dispatcher;
 use crate::sessions::store::{self, Key, Locked, Name};
-use crate::sessions::{Arrival, Board, Heard, Modes, reconcile};
+use crate::sessions::{Arrival, Board, Heard, reconcile};
 use crate::sys::{self, child, log};
 
 /// How soon a record that met a full disk is saved again.
@@ -21,14 +21,13 @@ pub struct Records {
     pub agenda: Agenda,
     pub servers: Servers,
     pub pings: Dispatcher,
-    pub modes: Modes,
 }
 
 impl Records {
     /// Applies an event that met a full disk to the record in memory, which then stands in for the file.
     pub fn take_unsaved(&mut self, heard: Heard) {
         if let Some(place) = &heard.arrival.place {
-            self.servers.follow(&mut self.board, place.server.clone());
+            self.servers.add(&mut self.board, place.server.clone());
         }
         let name = heard.arrival.key().record;
         let record = self.board.records.entry(name.clone()).or_default();
@@ -47,6 +46,7 @@ impl Records {
         for arrival in self.board.untracked(registry, file_names) {
             if let Some(place) = &arrival.place {
                 log::failure(store::register(&place.server));
+                self.servers.add(&mut self.board, place.server.clone());
             }
             self.visit(&arrival.key().record, Some(arrival));
         }
@@ -70,9 +70,6 @@ impl Records {
         }
         locked.record.keep_pings_of(&before);
         if let Some(arrival) = arrival {
-            if let Some(place) = &arrival.place {
-                self.servers.follow(&mut self.board, place.server.clone());
-            }
             arrival.join(&mut locked.record);
             locked.record.written_at = sys::now();
         }
@@ -102,7 +99,7 @@ impl Records {
     fn update(&mut self, locked: &mut Locked) -> Option<Time> {
         let (name, now) = (locked.name.clone(), sys::now());
         if let Some(place) = self.board.view(&name).is_none().then(|| name.pane()).flatten() {
-            self.servers.follow(&mut self.board, place.server);
+            self.servers.add(&mut self.board, place.server);
         }
         let (record, view, pane) =
             (&mut locked.record, self.board.view(&name), name.place().map(|(_, pane)| pane));
@@ -121,17 +118,11 @@ impl Records {
         let front = record.front().map(|front| front.process());
         record.sessions.retain_mut(|session| {
             let is_shown = front.is_none_or(|front| front == session.process());
-            let looking = attention.looking && is_shown && !self.modes.is_away();
+            let looking = attention.looking && is_shown && !self.pings.modes.is_away();
             session.note_attention(Attention { looking, ..attention });
             let is_duplicate = !has_pane && self.board.is_duplicate(session);
             if !is_duplicate {
-                again.extend(self.pings.consider(
-                    &Key::new(&name, session),
-                    session,
-                    looking,
-                    self.modes,
-                    now,
-                ));
+                again.extend(self.pings.consider(Key::new(&name, session), session, looking));
             }
             let fate = session.fate(has_pane, is_duplicate, now);
             if let Fate::KeepUntil(until) = fate {

@@ -4,19 +4,19 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread::JoinHandle;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use anyhow::Result;
 
 use super::agenda::Agenda;
 use super::sources::{Sender, Wake};
-use crate::core::{State, Time, WallTime};
+use crate::core::{State, Time};
 use crate::sessions::reconcile::uses_title;
 use crate::sessions::store::{self, Name};
 use crate::sessions::{Board, View};
 use crate::sys::{self, child, log};
 use crate::tmux::follow::{extra, follow};
-use crate::tmux::{Server, Snapshot, hooks, status_line};
+use crate::tmux::{Client, Server, Snapshot, hooks, status_line};
 use crate::ui::bar::Bar;
 
 /// The bar of every other server waits this long, once, for one that has stopped.
@@ -37,7 +37,7 @@ pub struct Followed {
     pub bar: Bar,
     /// The summary that we last wrote, and when.
     pub written: Option<(String, Time)>,
-    last_input: WallTime,
+    last_input: Option<SystemTime>,
 }
 
 impl Followed {
@@ -79,7 +79,7 @@ impl Servers {
         self.followed.get_mut(id).filter(|followed| !followed.stalled)
     }
 
-    pub fn follow(&mut self, board: &mut Board, server: Server) {
+    pub fn add(&mut self, board: &mut Board, server: Server) {
         if self.followed.contains_key(&server.id) {
             return;
         }
@@ -101,21 +101,12 @@ impl Servers {
         self.followed.remove(id);
         board.servers.remove(id);
         store::unregister(id);
-        board
-            .records
-            .keys()
-            .filter(|name| name.pane_in(id).is_some())
-            .for_each(|name| agenda.visit_now(name));
+        let in_server = board.records.keys().filter(|name| name.pane_in(id).is_some());
+        in_server.for_each(|name| agenda.visit_now(name));
         agenda.redraw = true;
     }
 
-    pub fn take_snapshot(
-        &mut self,
-        board: &mut Board,
-        agenda: &mut Agenda,
-        id: &str,
-        mut new: Snapshot,
-    ) {
+    pub fn update(&mut self, board: &mut Board, agenda: &mut Agenda, id: &str, mut new: Snapshot) {
         let Some((view, followed)) = board.servers.get_mut(id).zip(self.followed.get_mut(id))
         else {
             return;
@@ -140,11 +131,8 @@ impl Servers {
         }
         for (name, record) in &board.records {
             let Some(pane) = name.pane_in(id) else { continue };
-            let is_in_view = new.clients_at(pane).next().is_some();
-            if is_in_view
-                || !record.agrees_with(new.facts(pane))
-                || record.sessions.iter().any(uses_title)
-            {
+            let may_differ = new.shows(pane) || record.sessions.iter().any(uses_title);
+            if may_differ || !record.agrees_with(new.facts(pane)) {
                 agenda.visit_now(name);
             }
         }
@@ -162,10 +150,8 @@ impl Servers {
 
     pub fn poll_due(&mut self, board: &mut Board, agenda: &mut Agenda) {
         let now = sys::now();
-        let due = self
-            .followed
-            .iter_mut()
-            .filter_map(|(id, it)| it.next_poll.take_if(|due| *due <= now).map(|_| id.clone()));
+        let is_due = |it: &mut Followed| it.next_poll.take_if(|due| *due <= now).is_some();
+        let due = self.followed.iter_mut().filter_map(|(id, it)| is_due(it).then(|| id.clone()));
         for id in due.collect::<Vec<_>>() {
             let Some((view, followed)) = board.servers.get(&id).zip(self.followed.get_mut(&id))
             else {
@@ -182,7 +168,7 @@ impl Servers {
                 if taken.as_ref().is_err_and(|error| view.server.has_ended(&error.to_string())) {
                     self.forget(board, agenda, &id);
                 } else if let Some(snapshot) = followed.check(taken) {
-                    self.take_snapshot(board, agenda, &id, snapshot);
+                    self.update(board, agenda, &id, snapshot);
                     self.plan_polls(board, now);
                 }
             }
@@ -197,11 +183,9 @@ impl Servers {
             else {
                 continue;
             };
-            let is_in_view =
-                || view.snapshot.iter().any(|snapshot| snapshot.clients_at(pane).next().is_some());
-            if session.holds().any(|hold| hold.hides_dialog)
-                || (uses_title(session) && session.is_mid_turn())
-            {
+            let is_in_view = || view.snapshot.iter().any(|snapshot| snapshot.shows(pane));
+            let hides_dialog = session.holds().any(|hold| hold.hides_dialog);
+            if hides_dialog || (uses_title(session) && session.is_mid_turn()) {
                 followed.poll_by(now + FAST_POLL);
             } else if session.identity().title_mark.is_some() && is_in_view() {
                 followed.poll_by(now + TITLE_POLL);
@@ -221,24 +205,13 @@ impl Servers {
     pub fn check_clients(&mut self, board: &Board) {
         for (id, followed) in &mut self.followed {
             let View { server, snapshot } = &board.servers[id];
-            let waits = |pane: &str| {
-                let front = board
-                    .records
-                    .get(&Name::of_pane(server, pane))
-                    .and_then(|record| record.front());
-                front.is_some_and(|front| front.state() <= Some(State::Done) && !front.seen())
+            let last_input = |client: &Client| {
+                let front = board.records.get(&Name::of_pane(server, &client.pane))?.front()?;
+                let waits = front.state() <= Some(State::Done) && !front.seen();
+                waits.then(|| std::fs::metadata(&client.tty).ok()?.accessed().ok())?
             };
-            let clients = snapshot
-                .iter()
-                .flat_map(|snapshot| &snapshot.clients)
-                .filter(|client| waits(&client.pane));
-            let input = clients
-                .filter_map(|client| std::fs::metadata(&client.tty).ok()?.accessed().ok())
-                .max();
-            if input
-                .map(WallTime::from)
-                .is_some_and(|input| std::mem::replace(&mut followed.last_input, input) != input)
-            {
+            let input = snapshot.iter().flat_map(|it| &it.clients).filter_map(last_input).max();
+            if input.is_some() && std::mem::replace(&mut followed.last_input, input) != input {
                 followed.poll_by(Time(0));
             }
         }

@@ -63,11 +63,8 @@ impl Sources {
         // SAFETY: `name` is a C string that outlives the call.
         unsafe { libc::mkfifo(name.as_ptr(), 0o600) };
         // Open for writing too, so that it never reports an end.
-        let pipe = OpenOptions::new()
-            .read(true)
-            .write(true)
-            .custom_flags(OFlags::NONBLOCK.bits() as i32)
-            .open(&path);
+        let mut both_ways = OpenOptions::new();
+        let pipe = both_ways.read(true).write(true).custom_flags(libc::O_NONBLOCK).open(&path);
         let pipe = pipe.with_context(|| format!("cannot make {}", path.display()))?;
         let (bell, rope) = std::io::pipe()?;
         for end in [bell.as_fd(), rope.as_fd()] {
@@ -97,7 +94,7 @@ impl Sources {
     }
 
     /// Reports the exits of these processes, and of no others.
-    pub fn follow(&mut self, processes: &BTreeSet<Process>) {
+    pub fn report_exits_of(&mut self, processes: &BTreeSet<Process>) {
         self.exits.retain(|process, _| processes.contains(process));
         for process in processes {
             if !self.exits.contains_key(process) {
@@ -109,7 +106,7 @@ impl Sources {
         }
     }
 
-    pub fn follows(&self, process: Process) -> bool {
+    pub fn reports_exit_of(&self, process: Process) -> bool {
         self.exits.contains_key(&process)
     }
 
@@ -131,11 +128,7 @@ impl Sources {
         self.unfinished = lines.split_off(whole);
         let requests =
             lines.split(|&byte| byte == b'\n').filter_map(|line| serde_json::from_slice(line).ok());
-        ended
-            .into_iter()
-            .map(Wake::Exit)
-            .chain(requests.map(Wake::Request))
-            .chain(self.queue.try_iter())
-            .collect()
+        let wakes = ended.into_iter().map(Wake::Exit).chain(requests.map(Wake::Request));
+        wakes.chain(self.queue.try_iter()).collect()
     }
 }

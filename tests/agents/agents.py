@@ -71,7 +71,10 @@ class Agent(Pane):
 
 class Claude(Agent):
     command, READY, DIALOG = "claude", r"^❯[\s\S]*for shortcuts", "Do you want to proceed"
-    question = "AskUserQuestion", {"questions": [{"question": QUESTION, "header": "Colour", "options": OPTIONS, "multiSelect": False}]}
+    question = (
+        "AskUserQuestion",
+        {"questions": [{"question": QUESTION, "header": "Colour", "options": OPTIONS, "multiSelect": False}]},
+    )
     KEY = "not-a-real-key-0123456789abcdefghij"
 
     def __init__(self, stage: Stage, *arguments: str, **more: str) -> None:
@@ -115,7 +118,10 @@ class Claude(Agent):
 
 class Codex(Agent):
     command, READY, DIALOG = "codex", r"^›[\s\S]*scripted", "Would you like to run"
-    question = "message_user.request_user_input", {"questions": [{"id": "colour", "question": QUESTION, "header": "Colour", "options": OPTIONS}]}
+    question = (
+        "message_user.request_user_input",
+        {"questions": [{"id": "colour", "question": QUESTION, "header": "Colour", "options": OPTIONS}]},
+    )
 
     @staticmethod
     def configure(stage: Stage) -> None:
@@ -202,10 +208,11 @@ security:
         assert "FAIL  Hermes does not allow" in stage.cli("doctor", fails=True)
         pane = Pane(stage)
         pane.shell(cls.command)
+        allowed = ".hermes/shell-hooks-allowlist.json"
         while pane.see(rf"\[y/N\]:\Z|{cls.READY}")[0].startswith("["):
-            before = stage.read(".hermes/shell-hooks-allowlist.json")
+            before = stage.read(allowed)
             pane.press("y", "Enter")
-            stage.until(lambda: stage.read(".hermes/shell-hooks-allowlist.json") != before, "Hermes to save the answer")
+            stage.until(lambda old=before: stage.read(allowed) != old, "Hermes to save the answer")
         pane.close()
         assert "ok    Hermes allows" in stage.cli("doctor")
 

@@ -82,7 +82,8 @@ class Handler(BaseHTTPRequestHandler):
         kind, text = "application/json", json.dumps(body)
         if isinstance(body, list):
             names = (f"event: {event['type']}\n" if "type" in event else "" for event in body)
-            kind, text = "text/event-stream", "".join(f"{n}data: {json.dumps(e)}\n\n" for n, e in zip(names, body))
+            kind = "text/event-stream"
+            text = "".join(f"{n}data: {json.dumps(e)}\n\n" for n, e in zip(names, body, strict=True))
         try:
             self.send_response(status)
             self.send_header("content-type", kind)

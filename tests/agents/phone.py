@@ -49,7 +49,10 @@ visitor-request-limit-exempt-hosts: 127.0.0.1,127.0.0.2
 
     def receive(self, words: str) -> dict:
         """The oldest unread message with these words."""
-        fitting = lambda: [message for message in self.unread() if words in message["message"]]
+
+        def fitting():
+            return [message for message in self.unread() if words in message["message"]]
+
         try:
             message = self.stage.until(fitting, f"{words!r} on the phone")[0]
         except AssertionError as error:

@@ -1,4 +1,4 @@
-"""The real programs, installed into the user's cache on first use."""
+"""The real programs, installed into the user's cache on first use. As a script, it prints Claude Code's path."""
 
 import os
 import shutil
@@ -11,13 +11,16 @@ CLAUDE, CODEX, HERMES = "2.1.358", "0.177.4", "0.19.0"
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "claude-state-tests"
 
 
+def claude() -> Path:
+    folder = cached(f"claude-{CLAUDE}", npm(f"@anthropic-ai/claude-code@{CLAUDE}"))
+    # Beside the build for glibc there may be one for musl, with a longer name.
+    return min(folder.glob("node_modules/@anthropic-ai/claude-code-*/claude"), key=lambda path: len(str(path)))
+
+
 def install() -> dict[str, str]:
     """Each program's path, by its name."""
-    claude = cached(f"claude-{CLAUDE}", npm(f"@anthropic-ai/claude-code@{CLAUDE}"))
-    builds = claude.glob("node_modules/@anthropic-ai/claude-code-*/claude")
     found = {
-        # Beside the build for glibc there may be one for musl, with a longer name.
-        "claude": min(builds, key=lambda path: len(str(path))),
+        "claude": claude(),
         "codex": cached(f"codex-{CODEX}", npm(f"@openai/codex@{CODEX}")) / "node_modules/.bin/codex",
         "hermes": cached(f"hermes-{HERMES}", hermes) / "bin/hermes",
         "ntfy": shutil.which("ntfy") or cached("ntfy", ntfy) / "bin/ntfy",
@@ -35,7 +38,7 @@ def needed(name: str) -> str:
 def cached(name: str, fill: Callable[[Path], None]) -> Path:
     folder, mark = CACHE / name, CACHE / f"{name}.installed"
     if not (mark.exists() and folder.exists()):
-        print(f"Installing {folder}", flush=True)
+        print(f"Installing {folder}", file=sys.stderr)
         shutil.rmtree(folder, ignore_errors=True)
         CACHE.mkdir(parents=True, exist_ok=True)
         fill(folder)
@@ -44,7 +47,7 @@ def cached(name: str, fill: Callable[[Path], None]) -> Path:
 
 
 def npm(package: str) -> Callable[[Path], None]:
-    options = ["--loglevel=error", "--ignore-scripts", "--no-audit", "--no-fund"]
+    options = ["--silent", "--ignore-scripts", "--no-audit", "--no-fund"]
     return lambda folder: subprocess.check_call([needed("npm"), "install", *options, "--prefix", folder, package])
 
 
@@ -55,3 +58,7 @@ def hermes(folder: Path) -> None:
 
 def ntfy(folder: Path) -> None:
     subprocess.check_call([needed("micromamba"), "create", "-qy", "-p", folder, "-c", "conda-forge", "ntfy"])
+
+
+if __name__ == "__main__":
+    print(claude())

@@ -110,9 +110,13 @@ class Stage:
             time.sleep(0.03)
 
     def describe(self) -> str:
-        screens = [f"--- {pane.id} {pane.state()!r} {pane.show('#{pane_title}')!r}\n{pane.screen()}" for pane in self.panes]
+        screens = [
+            f"--- {pane.id} {pane.state()!r} {pane.show('#{pane_title}')!r}\n{pane.screen()}" for pane in self.panes
+        ]
         logs = [log.read_text()[-2000:] for log in self.home.glob(".local/state/claude-state/*/log")]
-        return re.sub(r"\n\s*\n", "\n", "\n".join([*screens, "--- list", self.run("claude-state", "list"), "--- log", *logs]))
+        return re.sub(
+            r"\n\s*\n", "\n", "\n".join([*screens, "--- list", self.run("claude-state", "list"), "--- log", *logs])
+        )
 
 
 def finish(process: subprocess.Popen, stdin: str = "", fails: bool = False) -> str:

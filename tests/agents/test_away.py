@@ -173,7 +173,12 @@ class WithClaude(Replies, Dialogs, Away):
 
     def test_a_key_shows_a_subagents_dialog(self):
         terminal = self.agent.attach()
-        task = {"description": "Tidy", "prompt": "Count the sheep", "subagent_type": "general-purpose", "run_in_background": True}
+        task = {
+            "description": "Tidy",
+            "prompt": "Count the sheep",
+            "subagent_type": "general-purpose",
+            "run_in_background": True,
+        }
         self.model.will(tool=Claude.guarded("rm -rf ./hidden"), to='"text": "Count the sheep"')
         self.agent.begin(tool=("Agent", task)).release()
         self.phone.receive("rm -rf ./hidden")

@@ -13,16 +13,23 @@ class Calls(Case):
         servers = {"mcpServers": {"state": {"command": "claude-state", "args": ["mcp"]}}}
         calls = [self.model.will(tool=(f"mcp__state__{name}", {})) for name in ("start_away", "status", "stop_away")]
         last = self.model.will("Welcome back.")
-        self.assertEqual(self.stage.run("claude", "-p", "off to lunch", "--mcp-config", json.dumps(servers)), "Welcome back.")
+        self.assertEqual(
+            self.stage.run("claude", "-p", "off to lunch", "--mcp-config", json.dumps(servers)), "Welcome back."
+        )
         self.assertTrue(calls[1].heard("Away mode is on"))
         self.assertTrue(calls[2].heard("shop: working"))
         self.assertTrue(last.heard("Away mode is off."))
 
     def test_a_summary_is_one_ping_and_no_session(self):
         command = ["sh", "-c", """{ tr -d '\\n'; echo; } >>"$HOME/pings" """]
-        self.stage.write(".config/claude-state/config.toml", f"[pings]\nsummary = true\ncommand = {json.dumps(command)}\n")
+        self.stage.write(
+            ".config/claude-state/config.toml", f"[pings]\nsummary = true\ncommand = {json.dumps(command)}\n"
+        )
         self.addCleanup(self.stage.write, ".config/claude-state/config.toml", "")
-        pings = lambda: [json.loads(line) for line in self.stage.read("pings").split("\n")[:-1]]
+
+        def pings():
+            return [json.loads(line) for line in self.stage.read("pings").split("\n")[:-1]]
+
         claude = Claude(self.stage)
         summary = self.model.will("It all went well.", aside=True, held=True, to="at most twelve words")
         reply = claude.turn()

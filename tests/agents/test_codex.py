@@ -1,7 +1,6 @@
 """The real Codex, with its default settings and so under its shared daemon."""
 
 import tomllib
-
 from agents import Claude, Codex
 from stage import DONE, IDLE, NEEDS_YOU, NONE, WORKING, Case
 from turns import Turns

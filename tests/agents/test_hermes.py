@@ -36,7 +36,9 @@ class States(Turns, Case):
         hermes.expect(NEEDS_YOU)
 
     def test_a_fallback_model_takes_over(self):
-        self.configure(f"fallback_model:\n  provider: custom\n  model: spare\n  base_url: {self.model.url}/v1\n  api_key: dummy\n")
+        self.configure(
+            f"fallback_model:\n  provider: custom\n  model: spare\n  base_url: {self.model.url}/v1\n  api_key: dummy\n"
+        )
         hermes = self.open()
         first, second = hermes.begin(error=400), hermes.answer()
         first.release()

@@ -143,8 +143,10 @@ impl Replay<'_> {
     }
 
     fn settle(&mut self) {
-        let (look, mut due) =
-            (Look { title: self.title, now: self.now, clock: self.clock }, Vec::new());
+        let (look, mut due) = (
+            Look { title: self.title, now: self.now, clock: self.clock, running: None },
+            Vec::new(),
+        );
         let mut names: Vec<_> = store::names().collect();
         // A pane may show the worker of its session, which has no pane.
         names.sort_by_key(|name| name.place().is_some());
@@ -246,10 +248,13 @@ fn play(
     lines.chain([missed]).collect()
 }
 
+fn fixtures() -> &'static Path {
+    Path::new(concat!(env!("CARGO_MANIFEST_DIR"), "/fixtures"))
+}
+
 fn stories(folder: &str, server: &Server, witnesses: Witnesses) -> String {
     let agent = agent::named(folder.split('-').next().unwrap()).unwrap();
-    let files =
-        Path::new(env!("CARGO_MANIFEST_DIR")).join("fixtures").join(folder).read_dir().unwrap();
+    let files = fixtures().join(folder).read_dir().unwrap();
     let mut paths: Vec<_> = files.map(|file| file.unwrap().path()).collect();
     paths.sort_by_key(|path| path.with_extension(""));
     let story = |path: &Path| {
@@ -268,27 +273,30 @@ fn stories(folder: &str, server: &Server, witnesses: Witnesses) -> String {
     paths.iter().map(|path| story(path)).collect()
 }
 
-/// One test, since a process has one home.
+/// The records and the status files are under `HOME`, so this runs itself again in a scratch one.
 #[test]
 fn every_expectation_holds() {
-    let home = tempfile::tempdir().unwrap();
-    let is_inherited =
-        |name: &String| ["TMUX", "CLAUDE", "XDG_"].iter().any(|start| name.starts_with(start));
-    // SAFETY: the other tests of this program read variables only through `std`, which locks them.
-    unsafe {
-        std::env::vars()
-            .map(|(name, _)| name)
-            .filter(is_inherited)
-            .for_each(|name| std::env::remove_var(name));
-        ["HOME", "TMUX_TMPDIR"].into_iter().for_each(|name| std::env::set_var(name, home.path()));
-    }
-    let socket = home.path().join("tmux");
+    let Some(home) = std::env::var_os("REPLAY_HOME") else {
+        let (home, mut again) =
+            (tempfile::tempdir().unwrap(), Command::new(std::env::current_exe().unwrap()));
+        let is_needed = |name: &str| {
+            ["PATH", "CARGO", "INSTA", "CI"].iter().any(|start| name.starts_with(start))
+        };
+        again.env_clear().envs(std::env::vars().filter(|(name, _)| is_needed(name)));
+        again.envs(["HOME", "TMUX_TMPDIR", "REPLAY_HOME"].map(|name| (name, home.path())));
+        // insta would otherwise ask cargo, which needs the real home.
+        again.env("INSTA_WORKSPACE_ROOT", env!("CARGO_MANIFEST_DIR"));
+        let output = again.args(["--exact", "replay::every_expectation_holds"]).output().unwrap();
+        let printed = String::from_utf8_lossy(&output.stdout);
+        return assert!(printed.contains("ok. 1 passed"), "{printed}");
+    };
+    let socket = Path::new(&home).join("tmux");
     UnixListener::bind(&socket).unwrap();
     let server = Server::named(socket.to_str().unwrap()).unwrap();
     store::register(&server).unwrap();
-    for folder in
-        ["claude-2.1.358", "claude-2.1.287", "claude-2.1.200", "codex", "hermes", "cursor"]
-    {
+    let folders = fixtures().read_dir().unwrap().map(|entry| entry.unwrap().path());
+    for folder in folders.filter(|path| path.is_dir()) {
+        let folder = folder.file_name().unwrap().to_str().unwrap();
         let stories = stories(folder, &server, Witnesses::Both);
         assert!(!stories.contains("MISSED"), "{folder}:\n{stories}");
         insta::assert_snapshot!(folder, stories);

@@ -15,7 +15,8 @@ use super::adapter::*;
 use super::json::Object;
 use super::tool;
 use crate::core::{
-    Answer, DialogKind, Event, Identity, Observation, Process, Report, Session, Time, Witness,
+    Answer, Dialog, DialogKind, Event, Identity, Observation, Process, Report, Session, Time,
+    Witness,
 };
 use crate::setup::edit::Edit;
 use crate::setup::hooks::Finding;
@@ -53,12 +54,17 @@ impl Agent for Claude {
         // Its shell tool inherits CLAUDE_PID too, but only hooks get CLAUDE_PROJECT_DIR.
         let is_hook =
             agent.pid == caller.parent || (caller.variable)("CLAUDE_PROJECT_DIR").is_some();
-        let pane = match registry::read(&folder, agent) {
-            Ok(entry) if !is_hook && entry.session_id != report.session_id => {
+        // A worker, a teammate and a headless run are not attended, and the first has no pane either.
+        let is_plain = is_hook
+            && (caller.variable)("TMUX_PANE").is_some()
+            && (caller.variable)("CLAUDE_CODE_SESSION_ATTENDED").is_some_and(|it| it == "1");
+        let pane = match (!is_plain).then(|| registry::read(&folder, agent)) {
+            None => Pane::Inherited,
+            Some(Ok(entry)) if !is_hook && entry.session_id != report.session_id => {
                 return Origin::default();
             }
-            Ok(entry) => entry.pane(),
-            Err(_) => registry::team(agent).unwrap_or_default(),
+            Some(Ok(entry)) => entry.pane(),
+            Some(Err(_)) => registry::team(agent).unwrap_or_default(),
         };
         Origin { process: Some(agent), registry: Some(folder), pane }
     }
@@ -76,14 +82,10 @@ impl Agent for Claude {
     }
 
     fn discover(&self, folder: &Path, agent: Process) -> Option<(Identity, Pane)> {
-        let entry = registry::read(folder, agent)
-            .ok()
-            .filter(|entry| entry.status.is_some() && !entry.spare)?;
-        let (pane, identity) = (
-            entry.pane(),
-            Identity { id: entry.session_id, cwd: entry.cwd, ..Identity::default() },
-        );
-        registry::team(agent).is_none().then_some((identity, pane))
+        let entry = registry::read(folder, agent).ok()?;
+        let (pane, is_users) = (entry.pane(), entry.status.is_some() && !entry.spare);
+        let identity = Identity { id: entry.session_id, cwd: entry.cwd, ..Identity::default() };
+        (is_users && registry::team(agent).is_none()).then_some((identity, pane))
     }
 
     fn owns(&self, process: Process) -> bool {
@@ -91,18 +93,13 @@ impl Agent for Claude {
     }
 
     fn wait(&self, event: &Event, in_pane: bool) -> Wait {
+        // A script is waiting for a headless run.
+        let is_headless =
+            sys::var("CLAUDE_CODE_ENTRYPOINT").is_some_and(|it| it.starts_with("sdk"));
+        let has_buttons = |it: &Dialog| it.kind == DialogKind::Permission || !it.options.is_empty();
         match event {
-            // A script is waiting for a headless run.
-            _ if sys::var("CLAUDE_CODE_ENTRYPOINT")
-                .is_some_and(|entry| entry.starts_with("sdk")) =>
-            {
-                Wait::No
-            }
-            Event::Asked(dialog)
-                if dialog.kind != DialogKind::Permission && dialog.options.is_empty() =>
-            {
-                Wait::No
-            }
+            _ if is_headless => Wait::No,
+            Event::Asked(dialog) if !has_buttons(dialog) => Wait::No,
             Event::Asked(dialog) if dialog.by.is_some() => Wait::HidingTheDialog,
             Event::Asked(_) => Wait::Yes,
             Event::Stopped { .. } if !in_pane => Wait::Yes,

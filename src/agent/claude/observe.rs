@@ -14,6 +14,8 @@ use crate::sys::{files, process};
 /// A worker shows in the registry about half a second after its session was parked.
 const WORKER_STARTS: Duration = Duration::from_secs(5);
 
+const PROMPTS_AND_CALLS: [&str; 2] = ["\"user\"", "\"tool_use\""];
+
 pub fn observe(session: &mut Session, look: Look) -> Option<Witness> {
     find_task_processes(session, look.now);
     let witness = witness(session, look);
@@ -55,10 +57,8 @@ fn witness(session: &mut Session, Look { now, clock, .. }: Look) -> Option<Witne
     let before = parked.and_then(|parked| parked.worker);
     let found = entry.parked_job.as_ref().and_then(|job| worker(&folder, job, before));
     let worker = found.as_ref().map(|(process, _)| *process).or(before);
-    session.observe(
-        Observation::Parked(entry.parked_job.clone().map(|job| Parked { job, worker })),
-        now,
-    );
+    let parked = entry.parked_job.clone().map(|job| Parked { job, worker });
+    session.observe(Observation::Parked(parked), now);
     let dated =
         |entry: &Entry| entry.status.map(|(status, stamp)| session.date(status, stamp, clock, now));
     let may_start = clock.to_wall(now).distance(entry.updated) < WORKER_STARTS;
@@ -124,7 +124,7 @@ fn is_main(entry: &Object, role: &str) -> bool {
 /// When the model was last given something to answer, and whether that was an interruption.
 /// `None` if that was before the latest hook.
 fn last_input(session: &Session, look: Look) -> Option<(Time, bool)> {
-    transcript::search_new(session.identity(), &["\"user\""], |entry| {
+    transcript::search_new(session.identity(), &["\"user\""], &|entry| {
         let words = is_main(entry, "user").then(|| words(entry).unwrap_or_default())?;
         // Local commands, such as /model, write entries that start no turn.
         let local =
@@ -141,34 +141,26 @@ fn calls_tool(entry: &Object) -> bool {
 }
 
 pub fn used_tools(session: &Session) -> Option<bool> {
-    transcript::search(
-        session.identity().transcript.as_deref(),
-        &["\"user\"", "\"tool_use\""],
-        |entry| {
-            let asked = is_main(entry, "user") && !entry.flag("isMeta");
-            let by_task =
-                || words(entry).is_none_or(|words| words.starts_with("<task-notification>"));
-            calls_tool(entry).then_some(true).or_else(|| asked.then(by_task))
-        },
-    )
+    transcript::search(session.identity().transcript.as_deref(), &PROMPTS_AND_CALLS, &|entry| {
+        let asked = is_main(entry, "user") && !entry.flag("isMeta");
+        let by_task = || words(entry).is_none_or(|words| words.starts_with("<task-notification>"));
+        calls_tool(entry).then_some(true).or_else(|| asked.then(by_task))
+    })
 }
 
 /// How many times in a row `Stop` hooks have continued the turn. Only the transcript tells of a tool
 /// call, and of other people's hooks, but it may lag behind our own count.
 pub fn times_continued(session: &Session) -> u32 {
     let feedback = RefCell::new(BTreeSet::new());
-    let markers = ["\"user\"", "\"tool_use\""];
-    let ended_by_tool =
-        transcript::search(session.identity().transcript.as_deref(), &markers, |entry| {
-            let words = is_main(entry, "user").then(|| words(entry)).flatten();
-            if entry.flag("isMeta")
-                && words.as_ref().is_some_and(|text| text.starts_with("Stop hook"))
-            {
-                feedback.borrow_mut().insert(entry.any_text(&["uuid", "timestamp"]));
-            }
-            let prompted = words.is_some() && !entry.flag("isMeta");
-            (prompted || calls_tool(entry)).then_some(!prompted)
-        });
+    let path = session.identity().transcript.as_deref();
+    let ended_by_tool = transcript::search(path, &PROMPTS_AND_CALLS, &|entry| {
+        let words = is_main(entry, "user").then(|| words(entry)).flatten();
+        if entry.flag("isMeta") && words.iter().any(|text| text.starts_with("Stop hook")) {
+            feedback.borrow_mut().insert(entry.any_text(&["uuid", "timestamp"]));
+        }
+        let prompted = words.is_some() && !entry.flag("isMeta");
+        (prompted || calls_tool(entry)).then_some(!prompted)
+    });
     match feedback.into_inner().len() as u32 {
         0 if ended_by_tool == Some(true) => 0,
         seen => seen.max(session.turn().continued),

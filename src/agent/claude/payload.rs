@@ -13,6 +13,7 @@ const MOST_TASKS: usize = 256;
 
 pub fn report(&HookInput { event: name, payload, services }: &HookInput) -> Result<Option<Report>> {
     let text = |key| payload.text(key).unwrap_or_default();
+    let error = || payload.any_text(&["error", "error_type"]);
     let event = match name {
         "SessionStart" if payload.is("source", "compact") => return Ok(None),
         "SessionStart" => Event::Started,
@@ -22,16 +23,14 @@ pub fn report(&HookInput { event: name, payload, services }: &HookInput) -> Resu
             payload.object("tool_input").any_text(&["to", "recipient"]).unwrap_or("*".into()),
         ),
         "PreToolUse" | "PostToolUse" | "PostToolUseFailure" => {
-            Event::ToolUsed { by: payload.text("agent_id") }
+            Event::ToolUsed(payload.text("agent_id"))
         }
         "PermissionRequest" => Event::Asked(tool::dialog(payload)),
         "Elicitation" => {
             let parts = [payload.text("mcp_server_name"), payload.text("message")];
             let subject = parts.into_iter().flatten().collect::<Vec<_>>().join(": ");
-            Event::Asked(Dialog {
-                by: payload.text("agent_id"),
-                ..Dialog::new(DialogKind::Form, &subject)
-            })
+            let by = payload.text("agent_id");
+            Event::Asked(Dialog { by, ..Dialog::new(DialogKind::Form, &subject) })
         }
         "ElicitationResult" => Event::Answered(DialogKind::Form),
         "Notification" => match text("notification_type").as_str() {
@@ -51,10 +50,7 @@ pub fn report(&HookInput { event: name, payload, services }: &HookInput) -> Resu
                 tools: None,
             }
         }
-        "StopFailure" => Event::Failed(plain_error(
-            &payload.any_text(&["error", "error_type"]).unwrap_or_default(),
-            None,
-        )),
+        "StopFailure" => Event::Failed(plain_error(&error().unwrap_or_default(), None)),
         "Interrupt" => Event::Interrupted,
         "PreCompact" => Event::CompactionBegan,
         "PostCompact" => Event::CompactionEnded,
@@ -68,10 +64,8 @@ pub fn report(&HookInput { event: name, payload, services }: &HookInput) -> Resu
         },
         "CwdChanged" => {
             let folder = text("new_cwd");
-            let name = Path::new(&folder)
-                .file_name()
-                .map_or(folder.as_str().into(), |name| name.to_string_lossy());
-            Event::Aside(Aside::MovedTo(text::line(&name)))
+            let name = Path::new(&folder).file_name().unwrap_or(folder.as_ref());
+            Event::Aside(Aside::MovedTo(text::line(&name.to_string_lossy())))
         }
         "SubagentStart" | "PermissionDenied" => return Ok(None),
         _ => bail!("ignored the unknown event {name:?}"),
@@ -97,6 +91,7 @@ fn tasks(payload: &Object, services: impl FnOnce() -> Vec<String>) -> Vec<Task> 
     let runs = |task: &Object| {
         task.text("status").is_none_or(|status| status == "running" || status == "pending")
     };
+    let what = |task: &Object| task.any_text(&["command", "description", "type"]);
     let task = |task: Object| Task {
         id: text::line(&task.text("id").unwrap_or_default()),
         kind: match task.text("type").as_deref() {
@@ -105,12 +100,8 @@ fn tasks(payload: &Object, services: impl FnOnce() -> Vec<String>) -> Vec<Task> 
             Some("teammate") => TaskKind::Teammate,
             _ => TaskKind::Other,
         },
-        what: text::line(
-            &task.any_text(&["command", "description", "type"]).unwrap_or("a task".into()),
-        ),
-        service: task
-            .text("command")
-            .is_some_and(|command| services::is_service(&command, &services)),
+        what: text::line(&what(&task).unwrap_or("a task".into())),
+        service: task.text("command").is_some_and(|line| services::is_service(&line, &services)),
         process: None,
         since: Time(0),
     };

@@ -19,24 +19,20 @@ const MANAGED: &str = if cfg!(target_os = "macos") {
 /// `projects` are the folders in which Claude Code runs, or is about to.
 pub fn check(projects: &BTreeSet<PathBuf>, has_plugin: bool) -> Vec<Finding> {
     let user = home().join("settings.json");
-    let mut switches: BTreeSet<_> = projects
-        .iter()
-        .flat_map(|project| [project.as_path(), repository(project)])
-        .filter_map(|project| {
-            // The first that says anything decides.
-            let own = ["settings.local.json", "settings.json"]
-                .map(|name| project.join(".claude").join(name));
-            let mut files = own.into_iter().chain([user.clone()]);
-            files.find_map(|file| Some((read(&file)["disableAllHooks"].as_bool()?, file)))
-        })
-        .collect();
+    // The first file that says anything decides.
+    let switch = |project: &Path| {
+        let own =
+            ["settings.local.json", "settings.json"].map(|it| project.join(".claude").join(it));
+        let mut files = own.into_iter().chain([user.clone()]);
+        files.find_map(|file| Some((read(&file)["disableAllHooks"].as_bool()?, file)))
+    };
+    let folders = projects.iter().flat_map(|project| [project.as_path(), repository(project)]);
+    let mut switches: BTreeSet<_> = folders.filter_map(switch).collect();
     switches.insert((read(&user)["disableAllHooks"] == true, user));
     let turned_off = switches.into_iter().filter(|(off, _)| *off).map(|(_, file)| {
         let file = dirs::short(&file);
-        Finding::bad(
-            format!("{file} turns Claude Code's hooks off"),
-            format!("remove \"disableAllHooks\" from {file}"),
-        )
+        let fix = format!("remove \"disableAllHooks\" from {file}");
+        Finding::bad(format!("{file} turns Claude Code's hooks off"), fix)
     });
     managed(has_plugin).into_iter().chain(turned_off).collect()
 }
@@ -59,25 +55,23 @@ fn managed(has_plugin: bool) -> Option<Finding> {
     let files = [Path::new(MANAGED).join("managed-settings.json")].into_iter().chain(parts);
     let files = files.chain([home().join("remote-settings.json")]);
     let all: Vec<_> = files.map(|file| (read(&file), file)).collect();
-    let has_our_hooks = all
-        .iter()
-        .any(|(settings, _)| json_hooks::command_for(&settings.to_string(), "Stop").is_some());
-    let blocks = |key: &'static str| {
+    let has_hooks =
+        all.iter().any(|(it, _)| json_hooks::command_for(&it.to_string(), "Stop").is_some());
+    let rules = [
+        ("disableAllHooks", true, ""),
+        ("allowManagedHooksOnly", !has_hooks, ", or to add the hooks there"),
+        (
+            "strictPluginOnlyCustomization",
+            !has_hooks && !has_plugin,
+            ", or install the tmux-state plugin",
+        ),
+    ];
+    rules.into_iter().filter(|(_, applies, _)| *applies).find_map(|(key, _, or)| {
         let (settings, file) = all.iter().rfind(|(settings, _)| !settings[key].is_null())?;
         let names_hooks =
             settings[key].as_array().is_some_and(|list| list.contains(&"hooks".into()));
-        (settings[key] == true || names_hooks).then(|| (key, dirs::short(file)))
-    };
-    let ((key, file), or) = None
-        .or(blocks("disableAllHooks").map(|found| (found, "")))
-        .or(blocks("allowManagedHooksOnly")
-            .filter(|_| !has_our_hooks)
-            .map(|found| (found, ", or to add the hooks there")))
-        .or(blocks("strictPluginOnlyCustomization")
-            .filter(|_| !has_our_hooks && !has_plugin)
-            .map(|found| (found, ", or install the tmux-state plugin")))?;
-    Some(Finding::bad(
-        format!("\"{key}\" in {file} turns your Claude Code hooks off"),
-        format!("ask your administrator to remove it{or}"),
-    ))
+        let what = format!("\"{key}\" in {} turns your Claude Code hooks off", dirs::short(file));
+        let fix = format!("ask your administrator to remove it{or}");
+        (settings[key] == true || names_hooks).then(|| Finding::bad(what, fix))
+    })
 }

@@ -60,14 +60,11 @@ pub fn read(folder: &Path, process: Process) -> Result<Entry, ReadError> {
     let written =
         || file.metadata().and_then(|file| file.modified()).map_or(WallTime(0), WallTime::from);
     let bytes = files::read_start(&file, MOST_BYTES).map_err(|_| ReadError::Damaged)?;
+    // After SIGKILL the file stays, and the pid may be another process's by now.
+    let is_its_own =
+        |it: &Entry| process::was_started_at(process, it.proc_start.as_deref(), it.started);
     match Entry::parse(&String::from_utf8_lossy(&bytes), written) {
-        // After SIGKILL the file stays, and the pid may be another process's by now.
-        Some(entry)
-            if process::was_started_at(process, entry.proc_start.as_deref(), entry.started) =>
-        {
-            Ok(entry)
-        }
-        Some(_) => Err(ReadError::Missing),
+        Some(entry) => Some(entry).filter(is_its_own).ok_or(ReadError::Missing),
         None => match WRITE_TAKES.checked_sub(sys::wall_now().distance(written())) {
             Some(left) => Err(ReadError::Torn(sys::now() + left + Duration::from_millis(2))),
             None => Err(ReadError::Damaged),
@@ -93,13 +90,11 @@ impl Entry {
             "idle" => Some(Status::Idle),
             _ => None,
         });
+        let name = entry.text("name").filter(|_| !entry.is("nameSource", "derived"));
         Some(Entry {
             session_id: entry.text("sessionId"),
             cwd: entry.text("cwd").map(PathBuf::from),
-            name: entry
-                .text("name")
-                .filter(|_| !entry.is("nameSource", "derived"))
-                .map(|name| text::line(&name)),
+            name: name.map(|name| text::line(&name)),
             status: status.map(|status| (status, time("statusUpdatedAt").unwrap_or(updated))),
             job: entry.text("jobId"),
             parked_job: entry.text("parkedJobId"),

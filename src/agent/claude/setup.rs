@@ -44,10 +44,8 @@ fn all_hooks(command: &str, tools: &'static str) -> Vec<Hook> {
 pub fn plugin_hooks() -> Result<String> {
     let mut all = all_hooks(&launcher::line_with(None, "hook"), WITH_REGISTRY);
     let missing = r#"{ echo '{"systemMessage": "tmux-state needs the claude-state program: see its README."}'; exit 0; }"#;
-    all[0].command = all[0]
-        .command
-        .replace("exit 0", missing)
-        .replace("exec", r#"[ -z "$TMUX" ] || claude-state init >/dev/null 2>&1; exec"#);
+    let init = r#"[ -z "$TMUX" ] || claude-state init >/dev/null 2>&1; exec"#;
+    all[0].command = all[0].command.replace("exit 0", missing).replace("exec", init);
     json_hooks::rewrite("", Shape::Grouped, &all)
 }
 

@@ -2,6 +2,7 @@
 
 mod setup;
 
+use std::path::PathBuf;
 use std::process::Command;
 use std::time::Duration;
 
@@ -62,10 +63,8 @@ impl Agent for Codex {
         }
     }
 
-    fn report(
-        &self,
-        &HookInput { event: name, payload, .. }: &HookInput,
-    ) -> Result<Option<Report>> {
+    fn report(&self, input: &HookInput) -> Result<Option<Report>> {
+        let HookInput { event: name, payload, .. } = *input;
         let asks = payload.is("tool_name", "request_user_input");
         let event = match name {
             "PermissionRequest" if nobody_is_asked(payload) => return Ok(None),
@@ -76,7 +75,7 @@ impl Agent for Codex {
             "SessionStart" => Event::Started,
             "UserPromptSubmit" => Event::Prompted(payload.text("prompt").unwrap_or_default()),
             "PreToolUse" if asks => Event::Asked(tool::dialog(payload)),
-            "PreToolUse" | "PostToolUse" => Event::ToolUsed { by: None },
+            "PreToolUse" | "PostToolUse" => Event::ToolUsed(None),
             "Stop" => Event::stopped(payload.text("last_assistant_message"), None),
             "Interrupt" => Event::Interrupted,
             "PreCompact" => Event::CompactionBegan,
@@ -111,14 +110,11 @@ impl Agent for Codex {
     }
 
     fn used_tools(&self, session: &Session) -> Option<bool> {
-        transcript::search(
-            session.identity().transcript.as_deref(),
-            &["_call\"", "task_started"],
-            |entry| {
-                let kind = entry.object("payload").text("type")?;
-                (kind.ends_with("_call") || kind == "task_started").then(|| kind != "task_started")
-            },
-        )
+        let path = session.identity().transcript.as_deref();
+        transcript::search(path, &["_call\"", "task_started"], &|entry| {
+            let kind = entry.object("payload").text("type")?;
+            (kind.ends_with("_call") || kind == "task_started").then(|| kind != "task_started")
+        })
     }
 
     fn owns(&self, process: Process) -> bool {
@@ -158,19 +154,17 @@ impl Agent for Codex {
 
 /// With `--approve-for-me` a model decides, and the payload is the same.
 fn nobody_is_asked(payload: &Object) -> bool {
-    let path = payload.text("transcript_path");
-    let reviewer =
-        transcript::search(path.as_deref().map(AsRef::as_ref), &["turn_context"], |entry| {
-            entry
-                .is("type", "turn_context")
-                .then(|| entry.object("payload").text("approvals_reviewer"))
-        });
+    let path = payload.text("transcript_path").map(PathBuf::from);
+    let reviewer = transcript::search(path.as_deref(), &["turn_context"], &|entry| {
+        let reviewer = || entry.object("payload").text("approvals_reviewer");
+        entry.is("type", "turn_context").then(reviewer)
+    });
     reviewer.flatten().is_some_and(|reviewer| reviewer != "user")
 }
 
 /// No hook fires when a turn dies of an API error.
 fn failure(session: &Session, look: Look) -> Option<String> {
-    transcript::search_new(session.identity(), &["task_started", "task_complete"], |entry| {
+    transcript::search_new(session.identity(), &["task_started", "task_complete"], &|entry| {
         let payload = entry.object("payload");
         let kind = payload.text("type").filter(|kind| kind.starts_with("task_"))?;
         let ended = kind == "task_complete"
@@ -179,10 +173,8 @@ fn failure(session: &Session, look: Look) -> Option<String> {
             payload.object("error").get("codex_error_info").unwrap_or_default();
         let status =
             info.as_object().and_then(|info| info.values().next()?["http_status_code"].as_u64());
-        let why = plain_error(
-            info.as_str().unwrap_or_default(),
-            status.and_then(|it| it.try_into().ok()),
-        );
+        let status = status.and_then(|status| status.try_into().ok());
+        let why = plain_error(info.as_str().unwrap_or_default(), status);
         Some((ended && payload.raw("error").is_some()).then_some(why))
     })?
 }

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use serde_json::{Value, json};
-use toml_edit::{Array, DocumentMut};
+use toml_edit::{Array, DocumentMut, Item};
 
 use crate::setup::edit::{self, Edit};
 use crate::setup::hooks::{Finding, hooks, through_sh};
@@ -86,23 +86,17 @@ fn add_to_title(document: &mut DocumentMut) -> Result<()> {
 fn take_from_title(document: &mut DocumentMut) -> Result<()> {
     let Some(original) = edit::original(&config()) else { return Ok(()) };
     let theirs = title_items(&original);
-    let Some(tui) = document.get_mut("tui").and_then(|tui| tui.as_table_like_mut()) else {
-        return Ok(());
-    };
-    let Some(items) = tui.get_mut(TITLE).and_then(|title| title.as_array_mut()) else {
-        return Ok(());
-    };
+    let tui = document.get_mut("tui").and_then(Item::as_table_like_mut);
+    let Some(tui) = tui else { return Ok(()) };
+    let Some(items) = tui.get_mut(TITLE).and_then(Item::as_array_mut) else { return Ok(()) };
     if theirs.is_none() && items.iter().map(|item| item.as_str()).eq(TITLE_DEFAULT.map(Some)) {
         tui.remove(TITLE);
         if tui.is_empty() {
             document.remove("tui");
         }
     } else if let Some(theirs) = theirs {
-        items.retain(|item| {
-            item.as_str().is_none_or(|item| {
-                !TITLE_NEEDS.contains(&item) || theirs.iter().any(|own| own == item)
-            })
-        });
+        let is_ours = |item: &str| TITLE_NEEDS.contains(&item) && !theirs.contains(&item.into());
+        items.retain(|item| !item.as_str().is_some_and(is_ours));
     }
     Ok(())
 }
@@ -123,10 +117,8 @@ fn listed_hooks() -> Result<Vec<Value>> {
         if !child::read_until(&output, &mut printed, known, deadline) || printed.len() == known {
             break;
         }
-        answer = printed
-            .split(|&byte| byte == b'\n')
-            .filter_map(|line| serde_json::from_slice::<Value>(line).ok())
-            .find(|line| line["id"] == 2);
+        let lines = serde_json::Deserializer::from_slice(&printed).into_iter::<Value>();
+        answer = lines.map_while(Result::ok).find(|line| line["id"] == 2);
     }
     drop(input);
     let _ = (server.kill(), server.wait());

@@ -37,17 +37,15 @@ impl Agent for Cursor {
         payload.raw("cursor_version").is_some()
     }
 
-    fn report(
-        &self,
-        &HookInput { event: name, payload, .. }: &HookInput,
-    ) -> Result<Option<Report>> {
+    fn report(&self, input: &HookInput) -> Result<Option<Report>> {
+        let HookInput { event: name, payload, .. } = *input;
         let event = match name.to_lowercase().as_str() {
             "sessionstart" => Event::Started,
             "sessionend" => Event::Ended,
             "beforesubmitprompt" | "userpromptsubmit" => {
                 Event::Prompted(payload.text("prompt").unwrap_or_default())
             }
-            "pretooluse" | "posttooluse" => Event::ToolUsed { by: None },
+            "pretooluse" | "posttooluse" => Event::ToolUsed(None),
             "afteragentresponse" => Event::Said(payload.text("text").unwrap_or_default()),
             "stop" if payload.is("status", "aborted") => Event::Interrupted,
             "stop" if payload.is("status", "error") => {

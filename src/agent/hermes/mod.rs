@@ -31,29 +31,24 @@ impl Agent for Hermes {
         }
     }
 
-    fn report(
-        &self,
-        &HookInput { event: name, payload, .. }: &HookInput,
-    ) -> Result<Option<Report>> {
+    fn report(&self, input: &HookInput) -> Result<Option<Report>> {
+        let HookInput { event: name, payload, .. } = *input;
         let extra = payload.object("extra");
+        let ask =
+            |kind, what: Option<String>| Event::Asked(Dialog::new(kind, &what.unwrap_or_default()));
+        let question = || payload.object("tool_input").text("question");
         let asks = payload.is("tool_name", "clarify");
         let event = match name {
             // With the surface `smart`, a model decides on a permission and the user is not asked.
             _ if is_side_run(&extra) || extra.is("surface", "smart") => return Ok(None),
             "on_session_start" | "on_session_reset" => Event::Started,
             "pre_llm_call" => Event::Prompted(extra.text("user_message").unwrap_or_default()),
-            "pre_approval_request" => Event::Asked(Dialog::new(
-                DialogKind::Permission,
-                &extra.text("command").unwrap_or_default(),
-            )),
+            "pre_approval_request" => ask(DialogKind::Permission, extra.text("command")),
             "post_approval_response" => Event::Answered(DialogKind::Permission),
-            "pre_tool_call" if asks => {
-                let question = payload.object("tool_input").text("question").unwrap_or_default();
-                Event::Asked(Dialog::new(DialogKind::Question, &question))
-            }
-            "pre_tool_call" | "post_tool_call" => Event::ToolUsed { by: None },
+            "pre_tool_call" if asks => ask(DialogKind::Question, question()),
+            "pre_tool_call" | "post_tool_call" => Event::ToolUsed(None),
             // After an error, only this says that a fallback model or another key carries the turn on.
-            "pre_api_request" => Event::ToolUsed { by: None },
+            "pre_api_request" => Event::ToolUsed(None),
             "post_llm_call" => Event::stopped(extra.text("assistant_response"), used_tools(&extra)),
             // Despite its name, this follows every turn. A finished one was reported by `post_llm_call`.
             "on_session_end" if extra.flag("interrupted") => Event::Interrupted,

@@ -44,8 +44,6 @@ pub fn check_consent() -> Finding {
     if settings["hooks_auto_accept"] == true || ours.iter().all(allowed) {
         return Finding::Good("Hermes allows the hooks".into());
     }
-    Finding::bad(
-        "Hermes does not allow the hooks yet",
-        "start hermes, and answer y for each claude-state hook",
-    )
+    let fix = "start hermes, and answer y for each claude-state hook";
+    Finding::bad("Hermes does not allow the hooks yet", fix)
 }

@@ -33,11 +33,9 @@ impl Channel for Program {
         if let Some(message) = &ping.message {
             object["message"] = message.as_str().into();
         }
-        let program = self.0[0]
-            .strip_prefix("~/")
-            .map_or(self.0[0].clone().into(), |rest| dirs::home().join(rest));
+        let in_home = self.0[0].strip_prefix("~/").map(|rest| dirs::home().join(rest));
+        let mut program = Command::new(in_home.unwrap_or(self.0[0].clone().into()));
         let (input, deadline) = (format!("{object}\n"), child::within(Duration::from_secs(10)));
-        child::run(Command::new(program).args(&self.0[1..]), Some(input.as_bytes()), deadline)
-            .map(drop)
+        child::run(program.args(&self.0[1..]), Some(input.as_bytes()), deadline).map(drop)
     }
 }

@@ -38,9 +38,8 @@ enum Program {
 /// `None` means D-Bus.
 fn program() -> Option<Program> {
     if cfg!(target_os = "macos") {
-        return Some(
-            which("terminal-notifier").map_or(Program::Osascript, |_| Program::TerminalNotifier),
-        );
+        let has_notifier = which("terminal-notifier").is_ok();
+        return Some(if has_notifier { Program::TerminalNotifier } else { Program::Osascript });
     }
     // A Docker Desktop container runs on WSL's kernel too, but cannot start Windows' programs.
     let kernel = rustix::system::uname().release().to_string_lossy().to_lowercase();
@@ -101,7 +100,7 @@ impl Program {
         let mac_sound = if urgent { "Funk" } else { "Glass" };
         match self {
             Program::TerminalNotifier => {
-                // It strips one backslash, and without it would read `[` or `-` as syntax.
+                // terminal-notifier strips one backslash, and without it would read `[` or `-` as syntax.
                 let (title, body) = (format!("\\{title}"), format!("\\{body}"));
                 let mut line = words(&["terminal-notifier", "-title", &title, "-message", &body]);
                 line.extend(["-group".into(), group(&ping.tag)]);
@@ -187,24 +186,13 @@ mod tests {
 
     #[test]
     fn terminal_notifier_gets_guarded_text_and_a_click() {
-        let expected = [
-            "terminal-notifier",
-            "-title",
-            "\\[x] 'a' · shop",
-            "-message",
-            "\\Needs input: -rf \"<b>\" $(x)",
-            "-group",
-            "claude-state-abc",
-            "-sound",
-            "Funk",
-            "-execute",
-            "TMUX='/tmp/my tmux,7,0' /bin/claude-state jump %3",
-        ];
-        assert_eq!(Program::TerminalNotifier.show(&ping(), true, "/bin/claude-state"), expected);
-        assert_eq!(
-            Program::TerminalNotifier.remove("abc").unwrap(),
-            ["terminal-notifier", "-remove", "claude-state-abc"]
-        );
+        let line = Program::TerminalNotifier.show(&ping(), true, "/bin/claude-state");
+        assert_eq!(line[..3], ["terminal-notifier", "-title", "\\[x] 'a' · shop"]);
+        assert_eq!(line[3..5], ["-message", "\\Needs input: -rf \"<b>\" $(x)"]);
+        assert_eq!(line[5..9], ["-group", "claude-state-abc", "-sound", "Funk"]);
+        assert_eq!(line[9..], ["-execute", "TMUX='/tmp/my tmux,7,0' /bin/claude-state jump %3"]);
+        let removal = Program::TerminalNotifier.remove("abc").unwrap();
+        assert_eq!(removal, ["terminal-notifier", "-remove", "claude-state-abc"]);
     }
 
     #[test]
@@ -216,31 +204,17 @@ mod tests {
     #[test]
     fn osascript_gets_text_as_arguments() {
         let show = "display notification (item 2 of argv) with title (item 1 of argv) sound name \"Glass\"";
-        let expected = [
-            "osascript",
-            "-e",
-            "on run argv",
-            "-e",
-            show,
-            "-e",
-            "end run",
-            "--",
-            "[x] 'a' · shop",
-            "Needs input: -rf \"<b>\" $(x)",
-        ];
-        assert_eq!(
-            Program::Osascript.show(&Ping { kind: Kind::Done, ..ping() }, true, ""),
-            expected
-        );
+        let line = Program::Osascript.show(&Ping { kind: Kind::Done, ..ping() }, true, "");
+        assert_eq!(line[..7], ["osascript", "-e", "on run argv", "-e", show, "-e", "end run"]);
+        assert_eq!(line[7..], ["--", "[x] 'a' · shop", "Needs input: -rf \"<b>\" $(x)"]);
     }
 
     #[test]
     fn powershell_gets_text_as_escaped_xml_in_base64() {
         let line = Program::Powershell.show(&ping(), false, "");
         let toast = line[4].split('\'').nth(1).unwrap();
-        let readable = line
-            .join(" ")
-            .replace(toast, &String::from_utf8(BASE64_STANDARD.decode(toast).unwrap()).unwrap());
+        let xml = String::from_utf8(BASE64_STANDARD.decode(toast).unwrap()).unwrap();
+        let readable = line.join(" ").replace(toast, &xml);
         insta::assert_snapshot!(readable.replace("; $", ";\n$"));
     }
 }

@@ -1,24 +1,18 @@
 //! A Discord webhook.
 
-use std::collections::BTreeMap;
-
 use anyhow::Result;
 use serde_json::json;
 
 use super::http::{Call, Url};
-use super::route::remember;
+use super::route::swap_sent;
 use super::{Channel, Ping, Registration, Route};
 use crate::core::text;
-use crate::sys::notes;
 
 const MOST_CHARACTERS: usize = 2000;
 /// Discord may block a client that does not name itself in this form.
 const USER_AGENT: &str =
     concat!("DiscordBot (https://docs.rs/claude-state, ", env!("CARGO_PKG_VERSION"), ")");
 const SUPPRESS_EMBEDS: u32 = 1 << 2;
-
-/// The ids of our messages, by tag.
-type Sent = BTreeMap<String, String>;
 
 pub const CHANNEL: Registration = Registration {
     keys: &["discord"],
@@ -39,31 +33,23 @@ impl Discord {
 
 impl Channel for Discord {
     fn send(&self, ping: &Ping) -> Result<()> {
-        let content =
-            format!("**{}**\n{}", escape(&ping.title), escape(&ping.long_body(MOST_CHARACTERS)));
-        let content = text::shorten(&content, MOST_CHARACTERS);
+        let escape = |words: &str| text::backslashed(words, "\\*_~`|<>#[]");
+        let [title, body] =
+            [&ping.title, &ping.long_body(MOST_CHARACTERS)].map(|words| escape(words));
+        let content = text::shorten(&format!("**{title}**\n{body}"), MOST_CHARACTERS);
         let message = json!({"content": content, "allowed_mentions": {"parse": []}, "flags": SUPPRESS_EMBEDS});
         // Without `wait`, a lost message gives no error.
         let sent = call(Call::post(self.url("", "wait=true"), message))?;
         let _ = self.withdraw(&ping.tag);
-        let id = sent["id"].as_str().map(|id| (ping.tag.clone(), id.to_owned()));
-        notes::update("discord", |sent: &mut Sent| remember(sent, id))
+        swap_sent("discord", &ping.tag, sent["id"].as_str().map(String::from)).map(drop)
     }
 
     fn withdraw(&self, tag: &str) -> Result<()> {
-        let Some(id) = notes::update("discord", |sent: &mut Sent| sent.remove(tag))? else {
-            return Ok(());
-        };
+        let Some(id) = swap_sent::<String>("discord", tag, None)? else { return Ok(()) };
         call(Call::new("DELETE", self.url(&format!("/messages/{id}"), ""))).map(drop)
     }
 }
 
 fn call(call: Call) -> Result<serde_json::Value> {
     Call { user_agent: USER_AGENT, ..call }.json()
-}
-
-fn escape(text: &str) -> String {
-    text.chars()
-        .flat_map(|c| "\\*_~`|<>#[]".contains(c).then_some('\\').into_iter().chain([c]))
-        .collect()
 }

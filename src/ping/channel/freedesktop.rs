@@ -2,17 +2,16 @@
 
 use std::collections::{BTreeMap, HashMap};
 use std::pin::Pin;
-use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use zbus::export::futures_core::Stream;
-use zbus::{Connection, Message, MessageStream};
-use zbus::{DynamicType, Variant};
+use zbus::{Connection, DynamicType, Message, MessageStream, Variant};
 
 use super::Ping;
-use super::route::{escape_markup, remember};
+use super::route::{escape_markup, swap_sent};
 use crate::sessions::navigate;
 use crate::sys::{child, log, notes, process};
 use crate::tmux::Place;
@@ -33,7 +32,7 @@ type Banners = BTreeMap<String, Banner>;
 /// One connection for the whole process, since each has a thread that listens for clicks.
 fn bus() -> Result<Connection> {
     static BUS: Mutex<Option<Connection>> = Mutex::new(None);
-    let mut known = BUS.lock().unwrap_or_else(PoisonError::into_inner);
+    let mut known = BUS.lock();
     let open = known.take().filter(|bus| !bus.is_closed());
     Ok(known.insert(open.map_or_else(connect, Ok).context("no session bus")?).clone())
 }
@@ -53,39 +52,29 @@ pub fn server() -> Result<(String, Vec<String>)> {
 pub fn show(ping: &Ping, sound: bool) -> Result<()> {
     let (issuer, abilities) = server()?;
     let can = |ability| abilities.iter().any(|known| known == ability);
-    let replaced = notes::current::<Banners>("desktop")
-        .remove(&ping.tag)
-        .filter(|banner| banner.issuer == issuer);
+    let replaced = notes::current::<Banners>("desktop").remove(&ping.tag);
+    let replaces = replaced.filter(|banner| banner.issuer == issuer).map_or(0, |banner| banner.id);
     let body = if can("body-markup") { escape_markup(&ping.body()) } else { ping.body() };
     let actions: &[&str] =
         if ping.screens.place.is_some() { &["default", "Go to the pane"] } else { &[] };
     let sound_name = if ping.kind.is_urgent() { "message-new-instant" } else { "complete" };
-    let hint = if sound {
-        ("sound-name", Variant::from(sound_name))
-    } else {
-        ("suppress-sound", Variant::from(true))
-    };
+    let hint =
+        if sound { ("sound-name", sound_name.into()) } else { ("suppress-sound", true.into()) };
     let hints = HashMap::from([hint, ("urgency", Variant::from(1u8))]);
-    let replaces = replaced.map_or(0, |banner| banner.id);
+
     let request =
         ("claude-state", replaces, "utilities-terminal", &ping.title, body, actions, hints, -1);
     let id = call("Notify", &request)?.body().deserialize()?;
     if sound && !can("sound") && which::which("canberra-gtk-play").is_ok() {
-        std::thread::spawn(move || {
-            child::run_words(&["canberra-gtk-play", "-i", sound_name], TIMEOUT)
-        });
+        let play = ["canberra-gtk-play", "-i", sound_name];
+        std::thread::spawn(move || child::run_words(&play, TIMEOUT));
     }
     let banner = Banner { id, issuer, place: ping.screens.place.clone() };
-    notes::update("desktop", |banners: &mut Banners| {
-        remember(banners, Some((ping.tag.clone(), banner)))
-    })
+    swap_sent("desktop", &ping.tag, Some(banner)).map(drop)
 }
 
 pub fn close(tag: &str) -> Result<()> {
-    let Some(banner) = notes::update("desktop", |banners: &mut Banners| banners.remove(tag))?
-    else {
-        return Ok(());
-    };
+    let Some(banner) = swap_sent::<Banner>("desktop", tag, None)? else { return Ok(()) };
     if server()?.0 == banner.issuer {
         call("CloseNotification", &(banner.id,))?;
     }
@@ -93,11 +82,8 @@ pub fn close(tag: &str) -> Result<()> {
 }
 
 fn issuer(bus: &Connection, message: &Message) -> String {
-    format!(
-        "{} {}",
-        bus.server_guid(),
-        message.header().sender().map(|name| name.as_str()).unwrap_or_default()
-    )
+    let sender = message.header().sender().map(ToString::to_string);
+    format!("{} {}", bus.server_guid(), sender.unwrap_or_default())
 }
 
 /// Also starts listening for clicks, for as long as the bus lasts.
@@ -112,9 +98,8 @@ fn connect() -> zbus::Result<Connection> {
         {
             let Ok((id, _action)) = click.body().deserialize::<(u32, String)>() else { continue };
             let issuer = issuer(&listening, &click);
-            let banner = notes::current::<Banners>("desktop")
-                .into_values()
-                .find(|banner| banner.id == id && banner.issuer == issuer);
+            let mut banners = notes::current::<Banners>("desktop").into_values();
+            let banner = banners.find(|banner| banner.id == id && banner.issuer == issuer);
             if let Some(place) = banner.and_then(|banner| banner.place) {
                 log::failure(go_and_raise(&place));
             }

@@ -1,6 +1,5 @@
 //! HTTP, with a deadline, and with errors that never hold a URL: URLs here are secrets.
 
-use std::fmt;
 use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
@@ -39,7 +38,8 @@ impl Url {
 }
 
 /// A request that the service refused, or that surely never reached it.
-#[derive(Debug)]
+#[derive(Debug, thiserror::Error)]
+#[error("{why}")]
 pub struct Refused {
     why: String,
     /// `None` if no connection was made.
@@ -67,14 +67,6 @@ pub fn backoff(tries: u32) -> Duration {
     Duration::from_secs(1 << tries.min(5))
 }
 
-impl fmt::Display for Refused {
-    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        out.write_str(&self.why)
-    }
-}
-
-impl std::error::Error for Refused {}
-
 pub struct Call<'a> {
     pub method: &'a str,
     pub url: String,
@@ -98,25 +90,17 @@ impl<'a> Call<'a> {
     fn open(&self) -> Result<Response<Body>> {
         static AGENT: LazyLock<Agent> = LazyLock::new(|| {
             #[allow(deprecated, reason = "the other provider needs a far longer C build")]
-            let tls = TlsConfig::builder()
-                .root_certs(RootCerts::PlatformVerifier)
-                .unversioned_rustls_crypto_provider(Arc::new(
-                    rustls::crypto::ring::default_provider(),
-                ));
-            // No idle connections: one that died in a sleep would fail a request that cannot be repeated.
-            let config = Agent::config_builder()
-                .http_status_as_error(false)
-                .max_redirects(0)
-                .max_idle_connections(0);
-            config
-                .timeout_connect(Some(Duration::from_secs(5)))
-                .tls_config(tls.build())
-                .build()
-                .into()
+            let crypto = Arc::new(rustls::crypto::ring::default_provider());
+            let tls = TlsConfig::builder().root_certs(RootCerts::PlatformVerifier);
+
+            let tls = tls.unversioned_rustls_crypto_provider(crypto).build();
+            let config = Agent::config_builder().http_status_as_error(false).max_redirects(0);
+            // A connection that died in a sleep would fail a request that cannot be repeated.
+            let config = config.max_idle_connections(0).tls_config(tls);
+            config.timeout_connect(Some(Duration::from_secs(5))).build().into()
         });
-        let mut request = Request::builder()
-            .method(self.method)
-            .uri(&self.url)
+        let mut request = Request::builder().method(self.method).uri(&self.url);
+        request = request
             .header("User-Agent", self.user_agent)
             .header("Content-Type", "application/json");
         if let Some(token) = self.token {
@@ -135,9 +119,8 @@ impl<'a> Call<'a> {
 
     /// The JSON of a successful response, or `null` if it is none.
     pub fn json(&self) -> Result<Value> {
-        let mut response = self.checked()?;
-        Ok(serde_json::from_slice(&response.body_mut().read_to_vec().map_err(describe)?)
-            .unwrap_or_default())
+        let body = self.checked()?.body_mut().read_to_vec().map_err(describe)?;
+        Ok(serde_json::from_slice(&body).unwrap_or_default())
     }
 
     pub fn checked(&self) -> Result<Response<Body>> {
@@ -155,16 +138,11 @@ impl<'a> Call<'a> {
         let said = ["description", "error", "message"].iter().find_map(|key| answer[key].as_str());
         let said = said.or(plain).map(|said| format!(": {}", self.without_secrets(said)));
         let why = format!("HTTP {status}{}", said.unwrap_or_default());
-        let header = response
-            .headers()
-            .get("Retry-After")
-            .and_then(|value| value.to_str().ok()?.parse().ok());
-        let seconds = answer["parameters"]["retry_after"]
-            .as_f64()
-            .or(answer["retry_after"].as_f64())
-            .or(header);
-        let pause = seconds
-            .and_then(|seconds| Duration::try_from_secs_f64(seconds.clamp(0.1, 3600.0)).ok());
+        let header = || response.headers().get("Retry-After")?.to_str().ok()?.parse().ok();
+        let seconds =
+            answer["parameters"]["retry_after"].as_f64().or(answer["retry_after"].as_f64());
+        let seconds = seconds.or_else(header).map(|seconds| seconds.clamp(0.1, 3600.0));
+        let pause = seconds.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
         Err(Refused { why, status: Some(status.as_u16()), answer, pause }.into())
     }
 
@@ -172,9 +150,8 @@ impl<'a> Call<'a> {
     fn without_secrets(&self, said: &str) -> String {
         let parts =
             self.url.split(['/', '?']).skip(3).chain(self.token).filter(|part| part.len() > 11);
-        text::line(&secrets::mask(
-            &parts.fold(said.to_owned(), |said, part| said.replace(part, "***")),
-        ))
+        let said = parts.fold(said.to_owned(), |said, part| said.replace(part, "***"));
+        text::line(&secrets::mask(&said))
     }
 }
 

@@ -8,18 +8,15 @@ use serde_json::Value;
 
 use super::Ping;
 
+pub type Take<'a> = &'a mut dyn FnMut(Incoming) -> Result<()>;
+
 pub trait Inbox {
     /// As `Channel::send`, and returns what an answer would refer to.
     fn post(&self, ping: &Ping) -> Result<Posted>;
 
     /// Hands each message after `cursor` to `take` as it comes, and returns within a minute.
     /// `cursor` is that of the last one taken, or null. Messages older than `age` may be left out.
-    fn read(
-        &self,
-        cursor: Value,
-        age: Duration,
-        take: &mut dyn FnMut(Incoming) -> Result<()>,
-    ) -> Result<()>;
+    fn read(&self, cursor: Value, age: Duration, take: Take) -> Result<()>;
 
     /// Sends plain text, as a reply to the user's message with this id where the service has replies.
     fn say(&self, words: &str, in_reply_to: Option<&str>) -> Result<()>;

@@ -17,7 +17,7 @@ mod terminal;
 mod tmux_message;
 
 pub use desktop::{advice as desktop_advice, is_available as has_desktop};
-pub use inbox::{Content, Inbox, Incoming, Posted};
+pub use inbox::{Content, Inbox, Incoming, Posted, Take};
 pub use pairing::{Pairing, pairings_path};
 pub use ping::{Button, Ping};
 pub use route::{Channel, Files, Reach, Registration, Route, When};

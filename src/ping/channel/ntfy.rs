@@ -1,22 +1,20 @@
 //! ntfy: sending within the server's daily limit, and reading what the phone posts back.
 
-use std::collections::BTreeMap;
 use std::io::{BufRead, BufReader};
-use std::sync::Mutex;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 use clap::{Args, FromArgMatches};
+use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use ureq::{Body, http::Response};
 
 use super::http::{Call, Refused, Url};
 use super::pairing::{self, Paired, Pairing};
-use super::route::remember;
-use super::{
-    Button, Channel, Content, Files, Inbox, Incoming, Ping, Posted, Registration, Route, When,
-};
+use super::route::swap_sent;
+use super::{Button, Channel, Content, Files, Inbox, Incoming, Ping, Posted};
+use super::{Registration, Route, Take, When};
 use crate::core::text;
 use crate::sys::toml_file::TomlFile;
 use crate::sys::{self, notes};
@@ -46,9 +44,6 @@ const REQUEST_INTERVAL: Duration = Duration::from_secs(5);
 /// For users with no tier, the server mixes up who sent requests that come from one address at
 /// once: it refuses one with a token, or admits one without.
 static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
-
-/// How many messages each tag has on the phone.
-type Sent = BTreeMap<String, usize>;
 
 /// What one server has taken from one account today. Withdrawals count as messages.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -125,10 +120,8 @@ fn routes(files: &Files) -> Result<Vec<Route>> {
     let own = topic.map(|topic| Route::local(NAME, Ntfy { server, topic, token, answers: false }));
     let paired = files.pairings.get::<Ntfy>(&[NAME])?.map(|topic| Route::local(PAIRED, topic));
     let own = own.map(|route| route.outside(when, detail));
-    Ok(own
-        .into_iter()
-        .chain(paired.map(|route| route.paired(files, when_paired, detail)))
-        .collect())
+    let paired = paired.map(|route| route.paired(files, when_paired, detail));
+    Ok(own.into_iter().chain(paired).collect())
 }
 
 impl Ntfy {
@@ -242,12 +235,7 @@ impl Ntfy {
     /// Notes how many messages a tag has now, and returns how many it had.
     fn note_sent(&self, tag: &str, parts: usize) -> usize {
         let note = format!("ntfy-{}", sys::digest(&self.url()));
-        let before = notes::update(&note, |sent: &mut Sent| {
-            let before = sent.remove(tag);
-            remember(sent, (parts > 0).then(|| (tag.into(), parts)));
-            before
-        });
-        before.ok().flatten().unwrap_or(0)
+        swap_sent(&note, tag, (parts > 0).then_some(parts)).ok().flatten().unwrap_or(0)
     }
 
     fn delete(&self, tag: &str, part: usize) -> Result<()> {
@@ -289,10 +277,9 @@ impl Channel for Ntfy {
         let id = format!("{STATUS}-0");
         // With `up`, it is not pushed to an iPhone, which would show each update as a new message,
         // and so it does not count against the limit of the server's `upstream-base-url`.
-        self.publish(
-            "/?up=1",
-            json!({"title": "Sessions", "message": message, "priority": 1, "sequence_id": id}),
-        )?;
+        let update =
+            json!({"title": "Sessions", "message": message, "priority": 1, "sequence_id": id});
+        self.publish("/?up=1", update)?;
         self.note_sent(STATUS, 1);
         Ok(())
     }
@@ -301,11 +288,10 @@ impl Channel for Ntfy {
 impl Inbox for Ntfy {
     fn post(&self, ping: &Ping) -> Result<Posted> {
         let buttons = if self.answers { &ping.buttons[..] } else { &[] };
-        let mut rows = buttons
-            .chunks(MOST_BUTTONS)
-            .map(|row| row.iter().map(|button| self.action(button)).collect::<Vec<_>>());
+        let actions: Vec<_> = buttons.iter().map(|button| self.action(button)).collect();
+        let mut rows = actions.chunks(MOST_BUTTONS);
         let (title, body) = (text::shorten(&ping.title, 200), ping.long_body(MOST_BYTES));
-        let publish = |part: usize, message: &str, priority: u8, actions: Vec<Value>| {
+        let publish = |part: usize, message: &str, priority: u8, actions: &[Value]| {
             let id = format!("{}-{part}", ping.tag);
             self.publish("", json!({"title": title, "message": message, "priority": priority, "actions": actions, "sequence_id": id}))
         };
@@ -321,12 +307,7 @@ impl Inbox for Ntfy {
         Ok(Posted { id, second: first["time"].as_u64() })
     }
 
-    fn read(
-        &self,
-        cursor: Value,
-        age: Duration,
-        take: &mut dyn FnMut(Incoming) -> Result<()>,
-    ) -> Result<()> {
+    fn read(&self, cursor: Value, age: Duration, take: Take) -> Result<()> {
         if !self.is_private()? {
             return self.stop_taking_answers();
         }
@@ -353,12 +334,8 @@ impl Inbox for Ntfy {
                 }
                 cursor.ids.push(event.id.clone());
             }
-            take(Incoming {
-                id: event.id,
-                second: Some(event.time),
-                cursor: json!(cursor),
-                content,
-            })?;
+            let (id, second) = (event.id, Some(event.time));
+            take(Incoming { id, second, cursor: json!(cursor), content })?;
         }
         Ok(())
     }

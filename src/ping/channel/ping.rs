@@ -42,19 +42,14 @@ impl Ping {
     }
 
     pub fn body(&self) -> String {
-        if self.text.is_empty() {
-            self.lead.clone()
-        } else {
-            format!("{}: {}", self.lead, text::shorten(&self.text, 300))
-        }
+        let text = text::shorten(&self.text, 300);
+        if text.is_empty() { self.lead.clone() } else { format!("{}: {text}", self.lead) }
     }
 
     /// The body and the whole message, within `bytes`.
     pub fn long_body(&self, bytes: usize) -> String {
         let more = self.message.as_ref().filter(|message| message.trim() != self.text);
-        text::shorten(
-            &more.map_or_else(|| self.body(), |message| format!("{}\n\n{message}", self.body())),
-            bytes,
-        )
+        let more = more.map(|message| format!("\n\n{message}")).unwrap_or_default();
+        text::shorten(&(self.body() + &more), bytes)
     }
 }

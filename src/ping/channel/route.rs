@@ -4,12 +4,12 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use anyhow::Result;
-use serde::Deserialize;
 use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 
 use super::http::Url;
 use super::{Inbox, Pairing, Ping};
-use crate::sys::toml_file::TomlFile;
+use crate::sys::{notes, toml_file::TomlFile};
 use crate::tmux::Screens;
 
 pub const UNSEEN: &str = "no terminal is attached to show it";
@@ -128,12 +128,18 @@ impl Route {
     }
 }
 
-/// Notes what was sent under a tag. Some pings are never withdrawn, so the notes have a limit.
-pub fn remember<T>(sent: &mut BTreeMap<String, T>, new: Option<(String, T)>) {
-    if sent.len() >= 512 {
-        sent.pop_first();
-    }
-    sent.extend(new);
+/// Keeps what a channel needs to withdraw the ping with this tag, and returns what was kept before.
+pub fn swap_sent<T>(note: &str, tag: &str, new: Option<T>) -> Result<Option<T>>
+where
+    T: Serialize + DeserializeOwned + Clone + PartialEq,
+{
+    notes::update(note, |sent: &mut BTreeMap<String, T>| {
+        let before = sent.remove(tag);
+        // Some pings are never withdrawn.
+        (sent.len() >= 512).then(|| sent.pop_first());
+        sent.extend(new.map(|new| (tag.into(), new)));
+        before
+    })
 }
 
 /// For a service that reads HTML or XML in a text.

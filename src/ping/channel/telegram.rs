@@ -11,8 +11,9 @@ use serde_json::{Value, json};
 
 use super::http::{self, Call, Refused, Url};
 use super::pairing::{self, Paired, Pairing};
-use super::route::remember;
-use super::{Channel, Content, Files, Inbox, Incoming, Ping, Posted, Registration, Route, When};
+use super::route::swap_sent;
+use super::{Button, Channel, Content, Files, Inbox, Incoming, Ping, Posted};
+use super::{Registration, Route, Take, When};
 use crate::core::text;
 use crate::sys::toml_file::TomlFile;
 use crate::sys::{self, notes};
@@ -62,11 +63,8 @@ type Sent = BTreeMap<String, i64>;
 impl Telegram {
     fn call(&self, method: &str, body: Value) -> Result<Value> {
         let within = http::TIMEOUT + Duration::from_secs(body["timeout"].as_u64().unwrap_or(0));
-        let call = Call {
-            within,
-            ..Call::post(format!("{}/bot{}/{method}", self.server.0, self.token), body)
-        };
-        Ok(call.json()?["result"].take())
+        let url = format!("{}/bot{}/{method}", self.server.0, self.token);
+        Ok(Call { within, ..Call::post(url, body) }.json()?["result"].take())
     }
 
     /// Waits for updates. Asking with an `offset` confirms all before it.
@@ -111,7 +109,7 @@ impl Channel for Telegram {
     }
 
     fn withdraw(&self, tag: &str) -> Result<()> {
-        self.delete(notes::update(NAME, |sent: &mut Sent| sent.remove(tag))?)
+        self.delete(swap_sent(NAME, tag, None)?)
     }
 
     fn inbox(&self) -> Option<&dyn Inbox> {
@@ -121,35 +119,21 @@ impl Channel for Telegram {
 
 impl Inbox for Telegram {
     fn post(&self, ping: &Ping) -> Result<Posted> {
-        let mut message = self.message(&format!(
-            "{}\n{}",
-            text::shorten(&ping.title, 200),
-            ping.long_body(MOST_BYTES)
-        ));
+        let (title, body) = (text::shorten(&ping.title, 200), ping.long_body(MOST_BYTES));
+        let mut message = self.message(&format!("{title}\n{body}"));
         if !ping.buttons.is_empty() {
-            let rows = ping
-                .buttons
-                .iter()
-                .map(|button| json!([{"text": button.label, "callback_data": button.data}]));
+            let row =
+                |button: &Button| json!([{"text": button.label, "callback_data": button.data}]);
+            let rows = ping.buttons.iter().map(row);
             message["reply_markup"] = json!({"inline_keyboard": rows.collect::<Vec<_>>()});
         }
         let posted = self.call("sendMessage", message)?;
         let id = posted["message_id"].as_i64().unwrap_or_default();
-        let replaced = notes::update(NAME, |sent: &mut Sent| {
-            let replaced = sent.remove(&ping.tag);
-            remember(sent, Some((ping.tag.clone(), id)));
-            replaced
-        });
-        let _ = self.delete(replaced.unwrap_or_default());
+        let _ = swap_sent(NAME, &ping.tag, Some(id)).and_then(|replaced| self.delete(replaced));
         Ok(Posted { id: id.to_string(), second: posted["date"].as_u64() })
     }
 
-    fn read(
-        &self,
-        cursor: Value,
-        _: Duration,
-        take: &mut dyn FnMut(Incoming) -> Result<()>,
-    ) -> Result<()> {
+    fn read(&self, cursor: Value, _: Duration, take: Take) -> Result<()> {
         for update in self.updates(cursor.as_i64(), true)? {
             let (tap, message) = (update["callback_query"]["id"].as_str(), &update["message"]);
             take(Incoming {
@@ -201,10 +185,8 @@ fn pair(flags: &clap::ArgMatches, config: &TomlFile) -> Result<Paired> {
     let mut bot = Telegram { server, token, chat: 0, user: 0 };
     let me = bot.call("getMe", json!({})).context("Telegram does not take the token")?;
     let (code, name) = (sys::token(), me["username"].as_str().unwrap_or_default());
-    pairing::show_link(
-        "Open this on your phone, and press Start:",
-        &format!("https://t.me/{name}?start={code}"),
-    )?;
+    let link = format!("https://t.me/{name}?start={code}");
+    pairing::show_link("Open this on your phone, and press Start:", &link)?;
     let (began, mut offset) = (Instant::now(), None);
     while began.elapsed() < LINK_LASTS {
         for update in bot.updates(offset, true).or_else(wait_out)? {

@@ -6,10 +6,10 @@ use std::fs::OpenOptions;
 use std::io::Write;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, PoisonError};
 
 use anyhow::{Context, Result};
 use base64::prelude::{BASE64_STANDARD, Engine};
+use parking_lot::Mutex;
 
 use super::route::UNSEEN;
 use super::{Channel, Files, Ping, Registration, Route};
@@ -51,16 +51,11 @@ impl Channel for Terminal {
             let tty = if client.control { &client.pane_tty } else { &client.tty };
             (PathBuf::from(tty), client.terminal.as_str())
         });
-        let own = ping
-            .screens
-            .tty
-            .clone()
-            .filter(|_| ping.screens.clients.is_empty())
-            .map(|tty| (tty, ""));
-        let mut closable = self.closable.lock().unwrap_or_else(PoisonError::into_inner);
+        let own = ping.screens.tty.clone().filter(|_| ping.screens.clients.is_empty());
+        let mut closable = self.closable.lock();
         closable.retain(|(tag, _)| *tag != ping.tag);
         let mut result = Ok(());
-        for (tty, terminal) in clients.chain(own) {
+        for (tty, terminal) in clients.chain(own.map(|tty| (tty, ""))) {
             let escape =
                 if self.escape == Escape::Auto { understood_by(terminal) } else { self.escape };
             result = result.and(write(&tty, &sequence(escape, ping)));
@@ -70,7 +65,7 @@ impl Channel for Terminal {
     }
 
     fn withdraw(&self, tag: &str) -> Result<()> {
-        let mut closable = self.closable.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut closable = self.closable.lock();
         let ttys = closable.extract_if(.., |(sent, _)| sent == tag);
         ttys.map(|(_, tty)| write(&tty, &format!("\x1b]99;i={tag}:p=close;\x1b\\")))
             .fold(Ok(()), Result::and)
