@@ -74,7 +74,7 @@ fn a_reply_command_that_is_ended_takes_its_reply_with_it() {
     let api = Claude::with_prompt(&tmux, "api");
     home.run(&["away", "start"]);
     api.hook(prompt());
-    for how in [Signal::INT, Signal::KILL] {
+    for how in [Signal::TERM, Signal::KILL] {
         let mut reply = feed(&mut home.program(&["reply", "api", "withdrawn"]), b"");
         let said = BufReader::new(reply.stderr.take().unwrap()).lines().next().unwrap().unwrap();
         assert!(said.contains("waits for the end of its turn"), "{said}");
