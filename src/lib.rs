@@ -7,6 +7,7 @@ mod away;
 pub mod cmd;
 pub mod core;
 mod ping;
+mod relay;
 pub mod sessions;
 pub mod setup;
 pub mod sys;

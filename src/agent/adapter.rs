@@ -6,12 +6,14 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use super::json::Object;
+use super::screen;
 use crate::core::{
-    Answer, Event, Identity, Offset, Process, Report, Session, Time, Title, Witness, text,
+    Answer, Event, Identity, Offset, Process, Report, Session, Sight, Time, Title, Witness, text,
 };
 use crate::setup::edit::Edit;
 use crate::setup::hooks::Finding;
 use crate::sys::process::{self, Variables};
+use crate::tmux::Capture;
 
 /// Set for the runs that write ping summaries. They are no session of the user's.
 pub const QUIET: &str = "CLAUDE_STATE_QUIET";
@@ -39,6 +41,22 @@ pub trait Agent: Sync {
         None
     }
 
+    /// The session of a process that runs in a pane, if that is this agent and not its wrapper.
+    fn launched(&self, process: Process) -> Option<Identity> {
+        process::runs(process.pid, self.about().program).then(Identity::default)
+    }
+
+    /// What its screen says, for a session that has no status of its own.
+    fn read_screen(&self, screen: &Capture) -> Option<Sight> {
+        let prompt = screen::prompt(&screen.text, screen.cursor_line, self.about().prompt_marker);
+        prompt.map(|_| Sight::Prompt).or_else(|| screen::choice(screen).map(Sight::Asks))
+    }
+
+    /// The variables that its hook reads, which a hook in a sandbox hands out.
+    fn hook_variables(&self) -> &'static [&'static str] {
+        &[]
+    }
+
     /// Whether the latest turn used a tool, where the hooks did not say.
     fn used_tools(&self, _: &Session) -> Option<bool> {
         None
@@ -47,6 +65,11 @@ pub trait Agent: Sync {
     /// The folder in which it keeps a status file, `PID.json`, for each of its processes.
     fn registry(&self) -> Option<PathBuf> {
         None
+    }
+
+    /// Further such folders, of other accounts. Finding them may take a look at every process.
+    fn other_registries(&self) -> Vec<PathBuf> {
+        Vec::new()
     }
 
     /// The session of a process that has a status file in `registry`, though no hook has reported.
@@ -114,6 +137,8 @@ pub struct About {
     /// For `--agent`, and in `list`.
     pub name: &'static str,
     pub program: &'static str,
+    /// What it calls itself in program status reports.
+    pub app: &'static str,
     /// The folder of its settings.
     pub home: fn() -> PathBuf,
     pub hosting: Hosting,
@@ -146,6 +171,8 @@ pub struct HookInput<'a> {
 /// Who started the running hook, and with which variables.
 pub struct Caller<'a> {
     pub parent: u32,
+    /// The hook runs in a sandbox, so a pid in one of its variables means another process here.
+    pub is_sandboxed: bool,
     pub variable: &'a dyn Fn(&str) -> Option<String>,
 }
 
@@ -167,7 +194,7 @@ pub struct Origin {
 /// How a session's pane is found.
 #[derive(Default)]
 pub enum Pane {
-    /// `$TMUX_PANE` names it, if it has one.
+    /// It is the pane in which its process runs. `$TMUX_PANE` is only a hint.
     #[default]
     Inherited,
     /// It has none, whatever it inherited.

@@ -6,6 +6,7 @@ mod codex;
 mod cursor;
 mod hermes;
 pub mod json;
+pub mod screen;
 mod tool;
 pub mod transcript;
 

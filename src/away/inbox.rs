@@ -182,7 +182,7 @@ fn candidate(row: &Row) -> Option<Candidate<Address>> {
     let session = row.session()?;
     Some(Candidate {
         id: row.address()?,
-        names: target::places(row).into_iter().chain([row.project()]).collect(),
+        names: target::places_of(row).into_iter().chain([row.project()]).collect(),
         session_id: session.identity().id.clone(),
         began: session.began(),
         changed: session.since(),

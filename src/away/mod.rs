@@ -5,7 +5,6 @@ pub mod hold;
 mod inbox;
 pub mod ledger;
 mod overview;
-mod prompt;
 mod switch;
 mod threads;
 mod typing;

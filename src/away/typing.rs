@@ -3,9 +3,9 @@
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
+use regex_lite::Regex;
 
-use super::prompt;
-use crate::agent::Agent;
+use crate::agent::{Agent, screen};
 use crate::core::{Life, Process};
 use crate::sys::{child, process};
 use crate::tmux::{self, Place};
@@ -17,9 +17,9 @@ pub fn submit(place: &Place, agent: &dyn Agent, process: Process, reply: &str) -
     // An agent may draw its prompt a moment after its last hook.
     let held = keep_looking(|| look(place, agent, process))?;
     ensure!(held.is_empty(), "there is a draft in its prompt");
-    let text = prompt::harmless(reply);
+    let text = harmless(reply);
     place.paste(&text)?;
-    let is_only_reply = |held: String| prompt::holds_only(&held, &text, agent.about().folded_paste);
+    let is_only_reply = |held: String| holds_only(&held, &text, agent.about().folded_paste);
     keep_looking(|| {
         std::thread::sleep(BETWEEN_LOOKS);
         let why = "it was pasted but not sent, because the prompt did not then hold just the reply";
@@ -50,6 +50,33 @@ fn look(place: &Place, agent: &dyn Agent, process: Process) -> Result<String> {
     ensure!(screen.has_own_input, "its pane takes no input, or shares it with other panes");
     let is_other_view = about.other_view.is_some_and(|end| screen.title.ends_with(end));
     ensure!(!is_other_view, "another view than its conversation is on screen");
-    prompt::read(&screen.text, screen.cursor_line, about.prompt_marker)
+    screen::prompt(&screen.text, screen.cursor_line, about.prompt_marker)
         .context("its ordinary prompt is not on screen")
+}
+
+/// The reply as text that no agent takes for a command.
+fn harmless(reply: &str) -> String {
+    // `!`, `/`, `#`, `?` and more have meanings at the start, and a bare `exit` has one too.
+    let is_plain = reply.starts_with(char::is_alphanumeric)
+        && !["exit", "quit"].contains(&reply.to_lowercase().as_str());
+    // The last space closes a completion menu, and keeps a backslash from swallowing Enter.
+    format!("{}{} ", if is_plain { "" } else { "Reply: " }, reply.replace('\t', "    "))
+}
+
+/// `folded` is the pattern for what a prompt shows in place of a long paste.
+fn holds_only(held: &str, pasted: &str, folded: &str) -> bool {
+    let solid = |text: &str| text.split_whitespace().collect::<String>();
+    solid(held) == solid(pasted)
+        || Regex::new(&format!("^{folded}$")).is_ok_and(|it| it.is_match(held))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::harmless;
+
+    #[test]
+    fn no_reply_starts_a_command() {
+        let typed = ["!rm -r .", "/clear", "exit", "yes\\"].map(harmless);
+        assert_eq!(typed, ["Reply: !rm -r . ", "Reply: /clear ", "Reply: exit ", "yes\\ "]);
+    }
 }

@@ -24,7 +24,14 @@ const INSTALL: &str = "run `claude-state install`";
 const OLDEST_TMUX: Version = Version(3, 2);
 
 pub fn run() -> Result<()> {
-    let findings = [agents(), tmux_setup(), live_bar(), storage(), pings()];
+    let findings = [
+        agents(),
+        tmux_setup(),
+        live_bar(),
+        super::explain::panes_without_state(),
+        storage(),
+        pings(),
+    ];
     let mut failures = 0;
     for finding in findings.into_iter().flatten() {
         failures += usize::from(matches!(finding, Finding::Bad { .. }));
@@ -166,8 +173,8 @@ fn live_bar() -> Vec<Finding> {
 
 fn disagreement(server: &Server) -> Option<String> {
     let board = Board::load();
-    let (mut rows, snapshot) = (board.rows(), board.snapshot(server)?);
-    rows.retain(|row| row.in_front && row.is_in(server));
+    let (all, snapshot) = (board.rows_for_bar(&board.rows(), server), board.snapshot(server)?);
+    let rows: Vec<_> = all.iter().filter(|row| row.is_in(server)).collect();
     if let Some(row) =
         rows.iter().find(|row| row.pane.is_some_and(|pane| pane.state != Some(row.state)))
     {
@@ -176,7 +183,7 @@ fn disagreement(server: &Server) -> Option<String> {
     if !rows.is_empty() && !watcher_link::is_running() {
         return Some("the watcher does not start".into());
     }
-    let line = Bar::new(&rows, snapshot, Modes::load(), sys::now()).styled(snapshot, None);
+    let line = Bar::new(&all, server, snapshot, Modes::load()).styled(snapshot, None);
     (line != snapshot.summary).then(|| "@claude_summary is out of date".into())
 }
 

@@ -1,5 +1,6 @@
 //! `hook`: whatever it is given, it exits 0, soon, and prints only what the agent asks for.
 
+use std::os::unix::process::parent_id;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
@@ -11,8 +12,8 @@ use crate::away::hold;
 use crate::core::Event;
 use crate::ping::settings::Settings;
 use crate::sessions::watcher_link::{self, Request};
-use crate::sessions::{Modes, intake, locate::locate};
-use crate::sys::{self, child, log};
+use crate::sessions::{Modes, intake, locate::locate, sandbox};
+use crate::sys::{self, child, log, process};
 
 const MOST_BYTES: usize = 64 << 20;
 const READ_DEADLINE: Duration = Duration::from_millis(500);
@@ -62,6 +63,9 @@ impl Hook {
         // What has come by the deadline may be whole, though the pipe never closes.
         child::read_until(std::io::stdin(), &mut bytes, MOST_BYTES, began + READ_DEADLINE);
         ensure!(bytes.len() <= MOST_BYTES, "dropped a payload of more than 64 MB");
+        if let Some(printed) = sandbox::hand_out(&bytes) {
+            return Ok(serde_json::from_str(&printed).ok());
+        }
         let text = String::from_utf8_lossy(&bytes);
         let text = text.trim_start_matches('\u{feff}');
         let payload = match text.trim().is_empty() && self.event.is_some() {
@@ -78,7 +82,16 @@ impl Hook {
         let config = || Settings::without_pairings().unwrap_or_default().config;
         let input = HookInput { event: &event, payload: &payload, services: &|| config().services };
         let report = agent.report(&input)?.filter(|_| sys::var(QUIET).is_none());
-        let caller = Caller { parent: std::os::unix::process::parent_id(), variable: &sys::var };
+        let client = sandbox::client();
+        let variable =
+            |name: &str| client.map_or_else(|| sys::var(name), |pid| process::variable(pid, name));
+        let parent =
+            client.map_or(Some(parent_id()), |pid| Some(process::lineage(pid).nth(1)?.pid));
+        let caller = Caller {
+            parent: parent.context("its sandbox has ended")?,
+            is_sandboxed: client.is_some(),
+            variable: &variable,
+        };
         let Some((arrival, report)) =
             report.and_then(|report| locate(agent, report, &caller, deadline))
         else {
@@ -99,7 +112,9 @@ impl Hook {
             }
             session.attach_hold(&report.event, hold.clone());
         }));
+        // A sandboxed session's account is not used outside its sandbox.
         if has_stopped
+            && client.is_none()
             && config().pings.summary
             && let Some(account) = agent.account(key.process)
         {

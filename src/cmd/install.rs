@@ -133,6 +133,10 @@ fn take_out_of_tmux() -> Result<()> {
 
 /// Makes all the changes or none, but for those to read-only files. Returns how many those were.
 fn make(edits: impl Iterator<Item = Edit>, install: bool, dry_run: bool) -> Result<usize> {
+    // Accounts may share one file through a link.
+    let mut known = std::collections::BTreeSet::new();
+    let edits =
+        edits.filter(|edit| known.insert(edit.path.canonicalize().unwrap_or(edit.path.clone())));
     let changes: Result<Vec<Change>> = edits.map(|edit| edit.plan(install)).collect();
     let changes = changes.context("nothing was changed")?;
     let (needed, in_place): (Vec<_>, Vec<_>) =

@@ -2,9 +2,9 @@
 
 use anyhow::{Context, Result};
 
-use crate::sessions::navigate::{Trip, caller, go};
-use crate::sessions::{Board, Row, target};
-use crate::tmux::Server;
+use crate::sessions::navigate::{Trip, caller, go, way_to};
+use crate::sessions::{Board, target};
+use crate::tmux::{Place, Server};
 
 #[derive(clap::Args)]
 pub struct Jump {
@@ -44,21 +44,32 @@ impl Jump {
             return here.go(server, client, &trip.origin).map(|()| None).context("cannot go back");
         }
         if let Some(target) = &self.target {
-            return go(&target::find(&rows, target)?, caller).map(|()| None);
+            return go(board, &target::find(&rows, target)?, caller).map(|()| None);
         }
-        let (waiting, home): (Vec<_>, _) =
-            (rows.iter().filter(|row| row.waits() && row.in_front).collect(), Server::around_us());
-        let in_reach = |row: &&&Row| home.as_ref().map_or(row.server.is_some(), |it| row.is_in(it));
-        let elsewhere =
-            |row: &&&Row| caller.is_none_or(|(_, client)| row.pane_id != Some(&client.pane));
-        let others: Vec<_> = waiting.iter().filter(in_reach).filter(elsewhere).collect();
-        let visited = caller
-            .map(|(server, client)| Trip::current(server, client).visited)
-            .unwrap_or_default();
+        let waiting: Vec<_> = rows.iter().filter(|row| row.waits() && row.in_front).collect();
+        // Each with the pane of our own server through which it is seen.
+        let (mut others, mut out_of_reach) = (Vec::new(), None);
+        for row in &waiting {
+            let Ok((steps, place)) = way_to(board, row) else {
+                out_of_reach.get_or_insert(row);
+                continue;
+            };
+            let is_shown = |(client, inner): &(String, Place)| {
+                board
+                    .snapshot(&inner.server)
+                    .is_some_and(|it| it.clients_at(&inner.pane).any(|at| at.name == *client))
+            };
+            if !(caller.is_some_and(|(_, client)| client.pane == place.pane)
+                && steps.iter().all(is_shown))
+            {
+                others.push((row, place.pane));
+            }
+        }
+        let visited = caller.map(|(server, client)| Trip::current(server, client).visited);
         let unvisited =
-            others.iter().find(|row| !visited.iter().any(|pane| row.pane_id == Some(pane)));
-        match unvisited.or(others.first()).copied().or(waiting.iter().find(|row| !in_reach(row))) {
-            Some(next) => go(next, caller).map(|()| None),
+            others.iter().find(|(_, pane)| !visited.iter().flatten().any(|it| it == pane));
+        match unvisited.or(others.first()).map(|(row, _)| *row).or(out_of_reach) {
+            Some(next) => go(board, next, caller).map(|()| None),
             None if waiting.is_empty() => Ok(Some("Nothing is waiting.".into())),
             None => Ok(Some("Nothing else is waiting.".into())),
         }

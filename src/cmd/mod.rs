@@ -2,6 +2,7 @@
 
 mod away;
 mod doctor;
+mod explain;
 mod hook;
 mod install;
 mod jump;
@@ -10,6 +11,7 @@ mod mcp;
 mod pair;
 mod pick;
 mod ping;
+mod run;
 mod set;
 mod summary;
 mod wait;
@@ -35,7 +37,10 @@ pub enum Cli {
     /// Take out everything that install added
     Uninstall(install::Uninstall),
     /// Check every link from the agents' settings to the live bar
-    Doctor,
+    Doctor {
+        /// Say instead why this pane or session has its state, or has none
+        target: Option<String>,
+    },
     /// Show every session, most urgent first
     List(list::List),
     /// Print one line for status-right
@@ -51,6 +56,8 @@ pub enum Cli {
     Wait(wait::Wait),
     /// Report a state in this pane, from any program
     Set(set::Set),
+    /// Run a command such as ssh, and show the state of the agents inside it
+    Run(run::Run),
     /// Try the ping channels
     #[command(subcommand)]
     Ping(ping::Ping),
@@ -98,7 +105,7 @@ pub fn main() -> ExitCode {
         return ExitCode::SUCCESS;
     }
     let cli = Cli::parse();
-    if !matches!(cli, Cli::Doctor | Cli::Watch | Cli::Ping(_))
+    if !matches!(cli, Cli::Doctor { .. } | Cli::Run(_) | Cli::Watch | Cli::Ping(_))
         && let Err(mistake) = Settings::without_pairings()
             .and_then(|_| tmux::check_socket_folder(&tmux::socket_folder()))
     {
@@ -118,7 +125,8 @@ fn run(cli: Cli) -> Result<ExitCode> {
         Cli::Wait(wait) => return wait.run(),
         Cli::Install(install) => install.run(),
         Cli::Uninstall(uninstall) => uninstall.run(),
-        Cli::Doctor => doctor::run(),
+        Cli::Doctor { target } => target.map_or_else(doctor::run, |it| explain::explain(&it)),
+        Cli::Run(run) => run.run(),
         Cli::List(list) => list.run(),
         Cli::Summary(summary) => summary.run(),
         Cli::Jump(jump) => jump.run(),

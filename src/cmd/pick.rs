@@ -22,7 +22,7 @@ impl Pick {
         }
         let Some((board, key)) = picker::choose()? else { return Ok(()) };
         let row = board.row(&key).context("that session has ended")?;
-        navigate::go(&row, navigate::caller(&board, self.client.as_deref()))
+        navigate::go(&board, &row, navigate::caller(&board, self.client.as_deref()))
     }
 
     fn open_popup(&self) -> Result<()> {

@@ -4,8 +4,8 @@ use anyhow::{Context, Result};
 use clap::builder::PossibleValuesParser;
 
 use crate::core::{Event, Identity, NO_AGENT, Report, State, text};
-use crate::sessions::{Arrival, intake};
-use crate::sys::{self, child};
+use crate::sessions::{Arrival, intake, placing::Placing, sandbox};
+use crate::sys::{self, child, process};
 use crate::tmux::{self, Place};
 
 #[derive(clap::Args)]
@@ -20,14 +20,28 @@ pub struct Set {
 
 impl Set {
     pub fn run(self) -> Result<()> {
-        let place = Place::inherited(sys::var, false)
-            .context("this is no tmux pane: TMUX and TMUX_PANE do not name one")?;
+        if sandbox::hand_out(b"").is_some() {
+            return Ok(());
+        }
+        let (client, deadline) =
+            (sandbox::client().and_then(process::find), child::within(tmux::TIMEOUT));
+        let place = match client {
+            None => Place::inherited(sys::var, false),
+            Some(client) => Placing::until(deadline).pane_of(
+                client,
+                Place::inherited(|name| process::variable(client.pid, name), true),
+            ),
+        };
+        let place = place.context("this is no tmux pane: TMUX and TMUX_PANE do not name one")?;
         let why = text::line(&self.why.unwrap_or_default());
         let event =
             State::from_word(&self.state).map_or(Event::Ended, |state| Event::Set(state, why));
-        let report = Report { cwd: std::env::current_dir().ok(), ..Report::new(event) };
+        let report = Report {
+            cwd: process::cwd(client.map_or(std::process::id(), |it| it.pid)),
+            ..Report::new(event)
+        };
         let identity = Identity { agent: NO_AGENT.into(), ..Identity::default() };
         let arrival = Arrival { place: Some(place), identity, independent: true };
-        intake::hear(arrival, report, child::within(tmux::TIMEOUT), |_| {})
+        intake::hear(arrival, report, deadline, |_| {})
     }
 }

@@ -1,9 +1,12 @@
 //! `summary`: the bar, for `#(claude-state summary)`.
 
+use std::collections::BTreeSet;
+
 use anyhow::Result;
 
+use crate::core::{Record, Session, State};
 use crate::sessions::{Board, Modes, Row, View, store, watcher_link};
-use crate::sys::{self, log};
+use crate::sys::{log, process};
 use crate::tmux::Server;
 use crate::ui::bar::{self, Bar};
 
@@ -21,22 +24,45 @@ impl Summary {
     pub fn run(self) -> Result<()> {
         let Some(server) = Server::current() else { return Ok(()) };
         let mut board = Board::default();
-        let here = |name: &store::Name| name.pane_in(&server.id).is_some();
-        let view = View::ask_meanwhile(server.clone(), || board.records = store::read_all(here));
+        let is_alone = store::servers().all(|other| other.id == server.id);
+        let wanted =
+            |name: &store::Name| !is_alone || name.place().is_none_or(|(id, _)| id == server.id);
+        let view = View::ask_meanwhile(server.clone(), || board.records = store::read_all(wanted));
         board.servers.extend(view.map(|view| (server.id.clone(), view)));
+        // Another server may be nested in this one, but is asked only if a session waits in it.
+        let waits = |record: &Record| {
+            record.front().is_some_and(|it| it.state() <= Some(State::Done) && !it.seen())
+        };
+        let others = board
+            .records
+            .iter()
+            .filter(|(name, record)| waits(record) && board.view(name).is_none());
+        let others: BTreeSet<_> =
+            others.filter_map(|(name, _)| Some(name.place()?.0.to_owned())).collect();
+        board.servers.extend(
+            others.into_iter().filter_map(|id| Some((id.clone(), View::ask(store::server(&id)?)?))),
+        );
         board.records.retain(|_, record| record.front().is_some());
         let Some(snapshot) = board.snapshot(&server) else { return Ok(()) };
         // tmux has the states, whoever wrote them. A record adds the label, the age and the seen flag.
-        let state = |row: &Row| row.pane.filter(|pane| row.in_front && !pane.dead)?.state;
+        let lives =
+            |row: &Row| !row.session().and_then(Session::process).is_some_and(process::is_gone);
+        let state = |row: &Row| {
+            row.pane.map_or_else(
+                || lives(row).then_some(row.state),
+                |pane| pane.state.filter(|_| !pane.dead),
+            )
+        };
         let as_shown = |row| Some(Row { state: state(&row)?, ..row });
         let mut rows: Vec<_> = board.rows().into_iter().filter_map(as_shown).collect();
         rows.sort_by_key(Row::urgency);
-        if !rows.is_empty() && (!watcher_link::is_running() || store::server(&server.id).is_none())
-        {
+        let rows = board.rows_for_bar(&rows, &server);
+        let is_watched_for = snapshot.is_set_up || !rows.is_empty();
+        if is_watched_for && (!watcher_link::is_running() || store::server(&server.id).is_none()) {
             log::failure(store::register(&server));
             watcher_link::notify_all();
         }
-        let bar = Bar::new(&rows, snapshot, Modes::load(), sys::now());
+        let bar = Bar::new(&rows, &server, snapshot, Modes::load());
         let styled = || bar::for_job(&bar.styled(snapshot, self.width));
         let line = if self.plain { bar.plain(snapshot, self.width) } else { styled() };
         // Even an empty line: with no output at all, tmux keeps showing the last.

@@ -23,8 +23,12 @@ impl Session {
         let folder =
             || Some(text::line(&self.identity.cwd.as_ref()?.file_name()?.to_string_lossy()));
         let id = || Some(text::line(self.identity.id.as_ref()?).chars().take(8).collect());
-        let named =
-            self.name.clone().or_else(|| self.first_request.as_deref().map(text::first_words));
+        let app = || self.identity.reporter.as_ref()?.app.clone();
+        let named = self
+            .name
+            .clone()
+            .or_else(app)
+            .or_else(|| self.first_request.as_deref().map(text::first_words));
         named.or_else(folder).or_else(id).unwrap_or_default()
     }
 
@@ -40,6 +44,9 @@ impl Session {
             _ if self.life == Life::Suspended => "suspended".into(),
             Some(State::NeedsYou) if self.has_failed() => self.turn.message.clone(),
             Some(State::NeedsYou) => self.waits_for("approve: "),
+            Some(State::Idle) if self.turn.outcome == Some(Outcome::Paused) => {
+                self.turn.message.clone()
+            }
             Some(State::Working) if self.compacting => "compacting".into(),
             Some(State::Working) if self.phase != Phase::Turn => {
                 labelled("background", self.jobs())
@@ -59,6 +66,19 @@ impl Session {
                 ];
                 parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join(" · ")
             }
+        }
+    }
+
+    /// What the hooks alone have said, for `doctor`.
+    pub fn by_hooks(&self) -> &'static str {
+        match (self.phase, self.turn.outcome) {
+            _ if !self.dialogs.is_empty() => "at a dialog",
+            (Phase::Turn, _) => "in a turn",
+            (_, Some(Outcome::Done)) => "after a finished turn",
+            (_, Some(Outcome::Failed)) => "after a failed turn",
+            (_, Some(Outcome::Paused)) => "waiting for its usage limit to be reset",
+            (Phase::Stopped, None) => "waiting for a background job",
+            (_, None) => "at rest",
         }
     }
 

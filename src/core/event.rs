@@ -43,6 +43,8 @@ pub enum Event {
         tools: Option<bool>,
     },
     Failed(String),
+    /// A usage limit ended the turn. The text says when it is reset.
+    MetLimit(String),
     Interrupted,
     /// The agent has been at its prompt for a minute.
     Waited,

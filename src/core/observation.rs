@@ -46,7 +46,24 @@ pub struct Parked {
     pub worker: Option<Process>,
 }
 
+/// What one look at an agent's screen shows.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Sight {
+    /// A choice that has to be made before the agent starts, and what it asks.
+    Asks(String),
+    /// Its ordinary prompt, which it shows both at work and at rest.
+    Prompt,
+    Works,
+    Rests,
+}
+
 pub enum Observation {
+    /// The background task that this process runs has turned out to be a service.
+    Serves(Process),
+    /// Whether the agent will go on by itself when its usage limit is reset.
+    Resumes(bool),
+    /// Its status file is shared with another process, so it says nothing about this one.
+    RegistryShared,
     /// The agent's status file. `job` is set for a worker, and `spare` for one with no work yet.
     Registered {
         id: String,
@@ -59,7 +76,7 @@ pub enum Observation {
     Parked(Option<Parked>),
     /// The process that runs the background task with this index.
     TaskRuns(usize, Process),
-    /// A task, a teammate or a waiting hook has exited.
+    /// A task, a teammate, a waiting hook or a relay has exited.
     Exited(Process),
     /// The transcript shows that the user interrupted the turn.
     Interrupted,

@@ -76,6 +76,16 @@ impl Record {
         self.sessions.iter_mut().find(|session| session.process() == process)
     }
 
+    /// An agent that is known by its own hooks or status says more than its reports do.
+    pub fn drop_second_hand(&mut self) {
+        let runs = |it: &Session| {
+            it.process().is_some() && it.life == Life::Running && it.state().is_some()
+        };
+        if self.sessions.iter().any(runs) {
+            self.sessions.retain(|session| session.identity.reporter.is_none());
+        }
+    }
+
     /// Applies what tmux said at `as_of`, unless the pane was written since. `None`: it is gone.
     pub fn note_pane(&mut self, pane: Option<PaneFacts>, as_of: Time) {
         if as_of <= self.written_at {

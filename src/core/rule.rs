@@ -55,6 +55,11 @@ impl Session {
         if self.ended.is_some() || self.spare {
             return None;
         }
+        if self.is_only_launched() {
+            return self
+                .by_screen_alone()
+                .map(|state| if self.life == Life::Running { state } else { State::Idle });
+        }
         Some(match self.witness {
             _ if self.life == Life::Suspended => State::Idle,
             _ if self.dialogs.iter().any(|dialog| dialog.hold.is_some()) => State::NeedsYou,
@@ -99,7 +104,7 @@ impl Session {
         match self.turn.outcome {
             Some(Outcome::Done) => State::Done,
             Some(Outcome::Failed) => State::NeedsYou,
-            None => State::Idle,
+            Some(Outcome::Paused) | None => State::Idle,
         }
     }
 

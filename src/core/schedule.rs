@@ -78,7 +78,8 @@ impl Session {
         if attended && !self.pinged.reminded && std::mem::take(&mut self.pinged.standing) {
             return Step::Withdraw;
         }
-        let open = cause.kind != Kind::Done || (!self.seen && self.question().is_some());
+        let asks = !self.seen && self.question().is_some();
+        let open = if cause.kind == Kind::Done { asks } else { !self.is_paused() };
         if !open || self.ended.is_some() || self.pinged.reminded || context.remind_after.is_zero() {
             let stale =
                 self.seen && cause.kind == Kind::Done && std::mem::take(&mut self.pinged.standing);
@@ -139,6 +140,7 @@ impl Session {
         };
         match self.state() {
             Some(State::NeedsYou) if self.has_failed() => ended(Kind::Failed),
+            Some(State::Idle) if self.is_paused() => ended(Kind::Failed),
             Some(State::NeedsYou) => {
                 let named = self.dialogs.iter().filter(|dialog| dialog.kind != DialogKind::Notice);
                 let at = named.map(|dialog| dialog.at).max().unwrap_or(self.shown.since);
@@ -149,6 +151,10 @@ impl Session {
             None if self.finished_and_left() => ended(Kind::Done),
             _ => None,
         }
+    }
+
+    fn is_paused(&self) -> bool {
+        self.turn.outcome == Some(Outcome::Paused) && self.dialogs.is_empty()
     }
 
     fn more_rounds_follow(&self) -> bool {
@@ -174,6 +180,7 @@ impl Session {
                 ("Still waiting on", self.jobs())
             }
             Kind::Reminder => ("Still needs input", open()),
+            Kind::Failed if self.is_paused() => ("Paused", self.turn.message.clone()),
             Kind::Failed => ("Stopped", open()),
             Kind::Done if self.question().is_none() => (
                 if used_tools { "Done" } else { "Replied" },

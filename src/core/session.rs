@@ -4,13 +4,16 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Aside, Dialog, Hold, Life, Parked, Process, State, Task, TaskKind, Time, Witness};
+use super::{
+    Aside, Dialog, Hold, Life, Parked, Process, Sight, State, Task, TaskKind, Time, Witness,
+};
 
 /// Stands in for an agent's name, for any program that reports with `set` or writes the pane's option.
 pub const NO_AGENT: &str = "other";
 
 /// Which session it is, and where its files are.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Identity {
     pub agent: String,
     pub id: Option<String>,
@@ -27,6 +30,20 @@ pub struct Identity {
     pub title_mark: Option<String>,
     /// The id under which it is the worker of a parked session.
     pub job: Option<String>,
+    /// It was found among a pane's processes, before any hook or status file.
+    pub launched: bool,
+    /// The pid that it has for itself, in a sandbox.
+    pub inner_pid: Option<u32>,
+    /// Set where the state comes from program status reports, or from `run --job`.
+    pub reporter: Option<Reporter>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Reporter {
+    /// The name that the reporting program gives itself.
+    pub app: Option<String>,
+    /// The `run` that passes the reports on, until it exits.
+    pub relay: Option<Process>,
 }
 
 /// Where the hooks alone say that the session is.
@@ -44,10 +61,13 @@ pub enum Phase {
 pub enum Outcome {
     Done,
     Failed,
+    /// It has met a usage limit, and goes on by itself at the reset.
+    Paused,
 }
 
 /// The latest turn.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Turn {
     /// The start of its prompt.
     pub prompt: String,
@@ -66,6 +86,8 @@ pub struct Turn {
     pub continued: u32,
     /// The agent would ignore a hook that tried that once more.
     pub is_final: bool,
+    /// A usage limit ended it.
+    pub met_limit: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -104,6 +126,7 @@ pub(super) struct Pinged {
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Session {
     pub(super) identity: Identity,
     pub(super) life: Life,
@@ -130,6 +153,10 @@ pub struct Session {
     pub(super) stop_hold: Option<Hold>,
     pub(super) ended: Option<Time>,
     pub(super) witness: Option<Witness>,
+    /// The latest look at its screen, and since when it has shown that.
+    pub(super) sight: Option<(Sight, Time)>,
+    /// It has shown its prompt for a while, so any later choice is a menu that the user opened.
+    pub(super) has_started: bool,
     #[serde(skip)]
     pub(super) read_again: Option<Time>,
     pub(super) shown: Shown,
@@ -163,7 +190,7 @@ impl Session {
         witness: Option<Witness> = witness,
         seen: bool = seen,
     }
-    borrowers! { identity: Identity, turn: Turn, dialogs: [Dialog], tasks: [Task], parked: Option<Parked> }
+    borrowers! { identity: Identity, turn: Turn, dialogs: [Dialog], tasks: [Task], parked: Option<Parked>, sight: Option<(Sight, Time)> }
 
     pub fn new(identity: Identity) -> Session {
         Session { identity, ..Session::default() }
@@ -184,11 +211,15 @@ impl Session {
         self.dialogs.iter().filter_map(|dialog| dialog.hold.as_ref()).chain(&self.stop_hold)
     }
 
+    pub fn relay(&self) -> Option<Process> {
+        self.identity.reporter.as_ref()?.relay
+    }
+
     /// The processes, beside the agent, whose exit changes the session.
     pub fn helpers(&self) -> impl Iterator<Item = Process> {
         let tasks = self.tasks.iter().filter_map(|task| task.process);
         let teammates = self.teammates.iter().filter_map(|teammate| teammate.process);
-        tasks.chain(teammates).chain(self.holds().map(|hold| hold.hook))
+        tasks.chain(teammates).chain(self.holds().map(|hold| hold.hook)).chain(self.relay())
     }
 
     pub(super) fn has_teammate_in_pane(&self) -> bool {

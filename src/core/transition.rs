@@ -25,6 +25,9 @@ impl Session {
     /// Applies a hook's report. `identity` is the session's own, as that hook has found it to be.
     pub fn hear(&mut self, identity: Identity, event: Event, now: Time) {
         self.identity = identity;
+        if self.is_only_launched() {
+            self.dialogs.clear();
+        }
         if self.heard.replace(now).is_none() && self.witness.is_none() {
             self.began = now;
         }
@@ -77,9 +80,13 @@ impl Session {
                 self.stop(reply, tasks, now);
             }
             Event::Failed(why) => self.end_turn(Some(Outcome::Failed), why, now),
+            Event::MetLimit(when) => {
+                self.end_turn(Some(Outcome::Paused), when, now);
+                self.turn.met_limit = true;
+            }
             Event::Interrupted => self.come_to_rest(Phase::Idle, None),
             Event::Waited => {
-                if !self.has_job() && self.turn.outcome != Some(Outcome::Failed) {
+                if !self.has_job() && matches!(self.turn.outcome, None | Some(Outcome::Done)) {
                     self.come_to_rest(Phase::Waited, self.turn.outcome);
                 }
             }
@@ -136,6 +143,23 @@ impl Session {
                 (self.identity.id, self.identity.job) = (Some(id), job);
                 (self.name, self.spare) = (name, spare);
             }
+            Observation::Serves(shell) => {
+                self.tasks.iter_mut().for_each(|task| task.service |= task.process == Some(shell));
+                if self.phase == Phase::Stopped && self.turn.outcome.is_none() && !self.has_job() {
+                    self.turn.outcome = Some(Outcome::Done);
+                }
+            }
+            Observation::Resumes(resumes) => {
+                self.turn.outcome = Some(if resumes { Outcome::Paused } else { Outcome::Failed })
+            }
+            Observation::RegistryShared => self.identity.registry = None,
+            Observation::Exited(process) if self.relay() == Some(process) => {
+                self.identity.reporter.iter_mut().for_each(|reporter| reporter.relay = None);
+                // As the protocol has it, only a result outlives its program.
+                if self.turn.outcome.is_none() {
+                    self.apply(Event::Ended, now);
+                }
+            }
             Observation::Unreadable(until) => self.read_again = Some(until),
             Observation::Parked(parked) => self.parked = parked,
             Observation::TaskRuns(index, process) => self.tasks[index].process = Some(process),
@@ -162,6 +186,7 @@ impl Session {
     fn stop(&mut self, reply: Option<String>, mut tasks: Vec<Task>, now: Time) {
         for task in &mut tasks {
             let known = self.tasks.iter().find(|known| known.id == task.id);
+            task.service |= known.is_some_and(|known| known.service);
             task.since = known.map_or(now, |known| known.since);
             task.process = task.process.or(known.and_then(|known| known.process));
         }
@@ -185,6 +210,7 @@ impl Session {
             && now.since(self.turn.stopped) < ECHO;
         if !echo {
             (self.turn.stopped, self.turn.message, self.seen) = (now, message, false);
+            self.turn.met_limit = false;
         }
         self.come_to_rest(Phase::Stopped, outcome);
     }

@@ -2,9 +2,11 @@
 
 use std::time::Instant;
 
+use super::placing::Placing;
 use super::{Arrival, store};
 use crate::agent::{Agent, Caller, Pane};
 use crate::core::{Event, Identity, Process, Report, Session};
+use crate::sys::process;
 use crate::tmux::{Place, Server};
 
 type Located = Option<(Arrival, Report)>;
@@ -16,9 +18,13 @@ pub fn locate(agent: &dyn Agent, report: Report, caller: &Caller, deadline: Inst
         (agent.about().name.into(), report.session_id.clone(), origin.process);
     let mut identity =
         Identity { agent, id, process, registry: origin.registry, ..Identity::default() };
+    identity.inner_pid =
+        process.filter(|_| caller.is_sandboxed).and_then(|it| process::inner_pid(it.pid));
     let independent = !matches!(origin.pane, Pane::Inherited);
     let place = match origin.pane {
-        Pane::Inherited => Place::inherited(caller.variable, process.is_some()),
+        Pane::Inherited => {
+            running_in(&identity, Place::inherited(caller.variable, process.is_some()), deadline)
+        }
         Pane::Absent => None,
         Pane::Titled { mark, in_front } => {
             // A title outlives an agent that was killed, so the agent has to be there too.
@@ -34,6 +40,18 @@ pub fn locate(agent: &dyn Agent, report: Report, caller: &Caller, deadline: Inst
         Pane::OfLead { lead, name } => return for_lead(&lead, name, process, report.event),
     };
     Some((Arrival { place, identity, independent }, report))
+}
+
+/// A session stays where it was first found, so only its first hook has to ask tmux.
+fn running_in(identity: &Identity, hint: Option<Place>, deadline: Instant) -> Option<Place> {
+    let Some(agent) = identity.process else { return hint };
+    let is_recorded = |place: &Option<Place>| {
+        let key =
+            Arrival { place: place.clone(), identity: identity.clone(), independent: false }.key();
+        store::read(&key.record).is_some_and(|mut record| record.session(key.process).is_some())
+    };
+    let known = [hint.clone(), None].into_iter().find(is_recorded);
+    known.unwrap_or_else(|| Placing::until(deadline).pane_of(agent, hint))
 }
 
 /// The one that we run in comes first.

@@ -6,6 +6,7 @@ use std::io::IsTerminal;
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 
+use super::board::Nesting;
 use super::{Board, Row, store};
 use crate::sys::{self, child, log, notes};
 use crate::tmux::{self, Client, Place, Server, Snapshot};
@@ -77,17 +78,29 @@ pub fn caller<'a>(board: &'a Board, name: Option<&str>) -> Option<(&'a Server, &
     Some((&view.server, client?))
 }
 
-/// Its pane, unless that is in another server than ours: a client cannot leave its server.
-pub fn reachable(row: &Row) -> Result<Place> {
-    let place = row.place().with_context(|| format!("{} has no pane", row.project()))?;
-    let is_here = Server::around_us().is_none_or(|own| row.is_in(&own));
-    let socket = place.server.socket.display();
-    ensure!(is_here, "{} is in another tmux server: tmux -S {socket} attach", row.project());
-    Ok(place)
+/// The clients to move on the way to a row, with the pane for each, and then the pane in our own server.
+pub fn way_to(board: &Board, row: &Row) -> Result<(Vec<(String, Place)>, Place)> {
+    let mut place = row.place().with_context(|| format!("{} has no pane", row.project()))?;
+    let Some(own) = Server::around_us().filter(|own| !row.is_in(own)) else {
+        return Ok((Vec::new(), place));
+    };
+    let elsewhere = format!(
+        "{} is in another tmux server: tmux -S {} attach",
+        row.project(),
+        place.server.socket.display()
+    );
+    let mut steps = Vec::new();
+    for Nesting { client, runs_in } in
+        board.nesting(&place.server, &own).context(elsewhere.clone())?
+    {
+        steps.push((client, std::mem::replace(&mut place, runs_in.context(elsewhere.clone())?)));
+    }
+    Ok((steps, place))
 }
 
-pub fn go(row: &Row, caller: Option<(&Server, &Client)>) -> Result<()> {
-    let place = reachable(row)?;
+pub fn go(board: &Board, row: &Row, caller: Option<(&Server, &Client)>) -> Result<()> {
+    let (steps, place) = way_to(board, row)?;
+    steps.iter().try_for_each(|(client, inner)| inner.show_in(client))?;
     match caller {
         Some((own, client)) if own.id == place.server.id => {
             Trip::current(own, client).go(own, client, &place.pane)

@@ -15,17 +15,19 @@ const STALLED_TIMEOUT: Duration = Duration::from_millis(50);
 
 /// Looks at each session's processes and witness, and decides its state. Returns when to do so again.
 pub fn refresh(record: &mut Record, look: Look) -> Option<Time> {
-    record.sessions.iter_mut().filter_map(|session| refresh_session(session, look)).min()
+    let again = record.sessions.iter_mut().filter_map(|it| refresh_session(it, look)).min();
+    record.drop_second_hand();
+    again
 }
 
 pub fn refresh_session(session: &mut Session, look: Look) -> Option<Time> {
     for exited in session.helpers().filter(|helper| process::is_gone(*helper)).collect::<Vec<_>>() {
         session.observe(Observation::Exited(exited), look.now);
     }
-    let life = session
-        .process()
-        .filter(|it| Some(*it) != look.running)
-        .map_or(Life::Running, process::life);
+    let process = session.process().or(session.relay()).filter(|it| Some(*it) != look.running);
+    let life = process.map_or(Life::Running, process::life);
+    // A relay that has only just exited is noticed at the next look, and may leave a result.
+    let life = if life == Life::Gone && session.process().is_none() { Life::Running } else { life };
     let witness =
         (life != Life::Gone).then(|| agent::of(session.identity()).observe(session, look));
     if let Some(worker) = session.parked().as_ref().and_then(|parked| parked.worker) {

@@ -47,6 +47,12 @@ fn rfc3339<S: serde::Serializer>(time: &Time, out: S) -> Result<S::Ok, S::Error>
     out.serialize_str(&sys::wall_offset().to_wall(*time).to_rfc3339())
 }
 
+fn agent_name(session: &Session) -> &str {
+    let app = session.identity().reporter.as_ref().and_then(|reporter| reporter.app.as_deref());
+    let mut all = crate::agent::ALL.iter().map(|agent| agent.about());
+    all.find(|about| Some(about.app) == app).map_or(&session.identity().agent, |about| about.name)
+}
+
 impl<'a> Row<'a> {
     pub fn session(&self) -> Option<&'a Session> {
         self.owner.map(|(_, session)| session)
@@ -116,7 +122,7 @@ impl<'a> Row<'a> {
         Entry {
             state: self.state,
             seen: self.seen(),
-            agent: self.session().map_or(NO_AGENT, |session| &session.identity().agent).into(),
+            agent: self.session().map_or(NO_AGENT, agent_name).into(),
             session_id: self.session().and_then(|session| session.identity().id.clone()),
             pane: self.pane_id.map(String::from),
             location: self.pane.map(Pane::location),

@@ -214,9 +214,10 @@ fn own_registries() -> impl Iterator<Item = PathBuf> {
     crate::agent::ALL.iter().filter_map(|agent| agent.registry())
 }
 
-/// For the watcher, which keeps none of the variables that move such a folder.
+/// For the watcher, which keeps none of the variables that move such a folder, and for `list`,
+/// which has no time to search.
 pub fn note_registries() {
-    sys::log::failure(notes::update("registries", |known: &mut BTreeSet<_>| {
-        known.extend(own_registries())
-    }));
+    let others = crate::agent::ALL.iter().flat_map(|agent| agent.other_registries());
+    let all: Vec<_> = own_registries().chain(others).collect();
+    sys::log::failure(notes::update("registries", |known: &mut BTreeSet<_>| known.extend(all)));
 }

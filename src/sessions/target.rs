@@ -4,7 +4,7 @@ use anyhow::{Result, bail};
 
 use super::Row;
 use crate::core::text;
-use crate::tmux::Server;
+use crate::tmux::{Pane, Server};
 
 const MOST_LISTED: usize = 20;
 
@@ -25,21 +25,25 @@ pub fn find<'a>(rows: &[Row<'a>], target: &str) -> Result<Row<'a>> {
     }
 }
 
-/// Each way to write the place of the pane that shows this row.
-pub fn places(row: &Row) -> Vec<String> {
-    let at = row.pane.into_iter().flat_map(|pane| {
-        let windows = [pane.window.to_string(), pane.window_name.clone()];
-        let names = windows.map(|window| format!("{}:{window}", pane.session));
-        names.into_iter().flat_map(|name| [format!("{name}.{}", pane.index), name])
-    });
-    row.pane_id.map(String::from).into_iter().chain(at).filter(|_| row.in_front).collect()
+/// Each way to write a pane's place.
+pub fn places(pane: &Pane) -> Vec<String> {
+    let names = [pane.window.to_string(), pane.window_name.clone()]
+        .map(|it| format!("{}:{it}", pane.session));
+    let at = names.into_iter().flat_map(|name| [format!("{name}.{}", pane.index), name]);
+    at.chain([pane.id.clone()]).collect()
+}
+
+/// Of the pane that shows this row.
+pub fn places_of(row: &Row) -> Vec<String> {
+    let all = row.pane.map_or_else(|| Vec::from_iter(row.pane_id.map(String::from)), places);
+    if row.in_front { all } else { Vec::new() }
 }
 
 /// The rows that match in the most exact way that any does.
 fn matching<'a>(rows: &[Row<'a>], target: &str) -> Vec<Row<'a>> {
     let id = |row: &Row<'a>| row.session().and_then(|session| session.identity().id.as_deref());
     let ways: [&dyn Fn(&Row<'a>) -> bool; 4] = [
-        &|row| places(row).iter().any(|place| place == target),
+        &|row| places_of(row).iter().any(|place| place == target),
         &|row| id(row) == Some(target),
         &|row| row.project() == target,
         &|row| id(row).is_some_and(|id| id.starts_with(target)),

@@ -63,6 +63,8 @@ struct Receipt {
     /// `None` if there was no file.
     without_us: Option<Content>,
     written: Content,
+    #[serde(default)]
+    path: Option<PathBuf>,
 }
 
 pub struct Change {
@@ -75,6 +77,15 @@ pub struct Change {
 
 fn receipt_path(file: &Path) -> PathBuf {
     dirs::data().join("receipts").join(sys::digest(&file.to_string_lossy()))
+}
+
+/// The files that `install` has changed.
+pub fn installed() -> Vec<PathBuf> {
+    let folder = dirs::data().join("receipts");
+    files::names(&folder)
+        .iter()
+        .filter_map(|name| files::load::<Receipt>(&folder.join(name))?.path)
+        .collect()
 }
 
 /// What a file held before `install` first changed it, if that is known.
@@ -102,7 +113,7 @@ impl Edit {
         let (after, receipt) = if install {
             let after = rewrite(&self.add, before.as_deref().unwrap_or_default())?;
             let (without_us, written) = (without_us.map(Content::new), Content::new(after.clone()));
-            (Some(after), Some(Receipt { without_us, written }))
+            (Some(after), Some(Receipt { without_us, written, path: Some(self.path.clone()) }))
         } else {
             (without_us, None)
         };

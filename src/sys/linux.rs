@@ -1,10 +1,12 @@
 //! Processes on Linux, from `/proc`.
 
 use std::fs::{self, File};
-use std::os::fd::OwnedFd;
+use std::os::fd::{AsRawFd, OwnedFd};
 use std::os::unix::fs::{FileExt, MetadataExt};
+use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
 use std::str::Split;
+use std::time::Duration;
 
 use rustix::process::{Pid, PidfdFlags, pidfd_open};
 
@@ -80,6 +82,59 @@ pub fn group(pid: u32) -> Option<u32> {
 
 pub fn terminal(pid: u32) -> Option<PathBuf> {
     fs::read_link(format!("/proc/{pid}/fd/1")).ok().filter(|path| path.starts_with("/dev/pts"))
+}
+
+/// The device number of its controlling terminal, or 0.
+pub fn controlling_terminal(pid: u32) -> Option<u64> {
+    stat(pid, |mut fields| fields.nth(4)?.parse().ok())
+}
+
+/// The pid that it has for itself, if it is in a sandbox with process ids of its own.
+pub fn inner_pid(pid: u32) -> Option<u32> {
+    let status = fs::read_to_string(format!("/proc/{pid}/status")).ok()?;
+    let pids = status.lines().find_map(|line| line.strip_prefix("NSpid:"))?;
+    pids.split_whitespace().skip(1).last()?.parse().ok()
+}
+
+/// Whether this process may be in such a sandbox. The machine's own namespace has a fixed number.
+pub fn may_be_sandboxed() -> bool {
+    fs::read_link("/proc/self/ns/pid").is_ok_and(|name| name != Path::new("pid:[4026531836]"))
+}
+
+/// The process at the other end, if it is this user's and can be seen from here.
+pub fn peer(stream: &UnixStream) -> Option<u32> {
+    let (mut found, mut size) =
+        (libc::ucred { pid: 0, uid: 0, gid: 0 }, size_of::<libc::ucred>() as u32);
+    let (socket, into) = (stream.as_raw_fd(), (&raw mut found).cast());
+    // SAFETY: `size` is that of `found`. rustix's call cannot give the pid 0 of an unseen process.
+    unsafe { libc::getsockopt(socket, libc::SOL_SOCKET, libc::SO_PEERCRED, into, &mut size) };
+    (found.pid > 0 && found.uid == rustix::process::geteuid().as_raw()).then_some(found.pid as u32)
+}
+
+/// The processor time that it and its finished children have used.
+pub fn processor_time(pid: u32) -> Option<Duration> {
+    let ticks = stat(pid, |fields| {
+        fields.skip(11).take(4).map(|it| it.parse::<u64>().ok()).sum::<Option<u64>>()
+    })?;
+    // The kernel reports these in hundredths of a second.
+    Some(Duration::from_millis(ticks * 10))
+}
+
+/// Whether it has a TCP port open for connections.
+pub fn listens(pid: u32) -> bool {
+    let folder = PathBuf::from(format!("/proc/{pid}/fd"));
+    let inode = |name: &String| {
+        let link = fs::read_link(folder.join(name)).ok()?;
+        Some(link.to_str()?.strip_prefix("socket:[")?.trim_end_matches(']').to_owned())
+    };
+    let own: Vec<_> = files::names(&folder).iter().filter_map(inode).collect();
+    let is_listening = |line: &str| {
+        let fields: Vec<_> = line.split_whitespace().collect();
+        fields.get(3) == Some(&"0A")
+            && own.iter().any(|inode| fields.get(9) == Some(&inode.as_str()))
+    };
+    let table = |name| fs::read_to_string(format!("/proc/{pid}/net/{name}")).unwrap_or_default();
+    !own.is_empty() && ["tcp", "tcp6"].into_iter().any(|name| table(name).lines().any(is_listening))
 }
 
 /// The process group that has the keyboard of this process's terminal.

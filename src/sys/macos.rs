@@ -1,4 +1,4 @@
-//! Processes on macOS, from `libproc`, `sysctl` and `kqueue`. No question starts a child process.
+//! Processes on macOS, from `libproc`, `sysctl` and `kqueue`.
 
 use std::ffi::{CStr, OsStr, c_int};
 use std::os::fd::{AsRawFd, FromRawFd, OwnedFd};
@@ -6,6 +6,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
 use std::ptr::{null, null_mut};
+use std::time::Duration;
 
 use super::procargs::Procargs;
 use crate::core::{Life, Process, WallTime};
@@ -79,6 +80,39 @@ pub fn terminal(pid: u32) -> Option<PathBuf> {
     let device = Some(bsd_info(pid)?.e_tdev).filter(|device| *device != NO_DEVICE)?;
     // The low 24 bits are the minor number, which numbers the pseudo-terminals.
     Some(format!("/dev/ttys{:03}", device & 0xff_ffff).into())
+}
+
+pub fn controlling_terminal(pid: u32) -> Option<u64> {
+    Some(bsd_info(pid)?.e_tdev.into())
+}
+
+/// macOS has one set of process ids, so it has no such sandboxes and no hooks from them.
+pub fn inner_pid(_: u32) -> Option<u32> {
+    None
+}
+
+pub fn may_be_sandboxed() -> bool {
+    false
+}
+
+pub fn peer(_: &std::os::unix::net::UnixStream) -> Option<u32> {
+    None
+}
+
+/// The processor time that it has used.
+pub fn processor_time(pid: u32) -> Option<Duration> {
+    // SAFETY: the struct belongs to the flavor.
+    let task: libc::proc_taskinfo = unsafe { pid_info(pid, libc::PROC_PIDTASKINFO) }?;
+    // A tick is a nanosecond on Intel, and 125/3 of one on Apple's processors.
+    let (ticks, is_arm) =
+        (task.pti_total_user + task.pti_total_system, cfg!(target_arch = "aarch64"));
+    Some(Duration::from_nanos(if is_arm { ticks * 125 / 3 } else { ticks }))
+}
+
+/// Whether it has a TCP port open for connections. libc lacks the structs to ask that directly.
+pub fn listens(pid: u32) -> bool {
+    let lsof = ["/usr/sbin/lsof", "-nPt", "-a", "-iTCP", "-sTCP:LISTEN", "-p", &pid.to_string()];
+    Command::new(lsof[0]).args(&lsof[1..]).output().is_ok_and(|found| !found.stdout.is_empty())
 }
 
 pub fn group(pid: u32) -> Option<u32> {

@@ -15,8 +15,10 @@ mod os;
 #[cfg(any(test, target_os = "macos"))]
 mod procargs;
 pub mod process;
+pub mod signals;
 pub mod state_folder;
 pub mod toml_file;
+pub mod tty;
 
 pub use clock::{now, wall_now, wall_offset};
 pub use dirs::var;

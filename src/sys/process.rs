@@ -1,9 +1,12 @@
 //! Questions about single processes.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, VecDeque};
 use std::path::Path;
 
 pub use super::os::{Probe, arguments, children, cwd, executable, exit_signal, foreground, group};
+pub use super::os::{
+    controlling_terminal, inner_pid, listens, may_be_sandboxed, peer, processor_time,
+};
 pub use super::os::{keep_awake, pids, terminal, was_started_at, yield_to_others};
 use crate::core::{Life, Process};
 
@@ -42,6 +45,13 @@ pub fn variable(pid: u32, name: &str) -> Option<String> {
 pub fn lineage(pid: u32) -> impl Iterator<Item = Process> {
     let line = std::iter::successors(info(pid), |(_, parent, _)| info(*parent));
     line.map(|(process, ..)| process).take(64)
+}
+
+/// The process `pid` and what is below it, nearest first.
+pub fn family(pid: u32) -> impl Iterator<Item = u32> {
+    let mut queue = VecDeque::from([pid]);
+    std::iter::from_fn(move || queue.pop_front().inspect(|next| queue.extend(children(*next))))
+        .take(256)
 }
 
 /// Whether it is the program `name`, or a script of that name under an interpreter.

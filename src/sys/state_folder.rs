@@ -51,6 +51,12 @@ fn locate() -> Location {
     Location { folder: fs::read_link(&usual).unwrap_or_else(|_| usual.clone()), usual }
 }
 
+/// The folders of other boots and other sets of process ids that share this home.
+pub fn others() -> impl Iterator<Item = PathBuf> {
+    let names = files::names(LOCATION.usual.parent().unwrap_or(path())).into_iter();
+    names.filter(|name| *name != *NAME).map(|name| LOCATION.usual.with_file_name(name))
+}
+
 /// Whether a process that starts now would use another folder, as when the link was deleted.
 pub fn has_moved() -> bool {
     locate().folder != path()

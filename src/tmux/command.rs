@@ -9,6 +9,8 @@ pub type Command = TmuxCommand<'static>;
 pub const STATE: &str = "@claude_state";
 pub const SEEN: &str = "@claude_seen";
 pub const SUMMARY: &str = "@claude_summary";
+/// Set on a server that `init` has run in. It holds, as JSON, what was there before our changes.
+pub const RESTORE: &str = "@claude_restore";
 /// Holds a message for a moment: through an option, its text is never expanded as a format.
 pub const MESSAGE: &str = "@claude_message";
 /// Added to `status-right` for iTerm2, which draws its own status bar from that option alone.

@@ -14,7 +14,7 @@ mod version;
 
 pub use command::{Command, MESSAGE, SEEN, STATE, SUMMARY, has_summary, literal, quote};
 pub use command::{refresh_status, set_global, set_pane};
-pub use pane::{Place, Screens};
+pub use pane::{Capture, PaneProcess, Place, Screens};
 pub use server::{Server, TIMEOUT, check_socket_folder, socket_folder};
 pub use snapshot::{Client, Pane, Snapshot};
 pub use version::Version;

@@ -27,12 +27,31 @@ pub struct Screens {
     pub tty: Option<PathBuf>,
 }
 
+/// A pane's first process and its terminal.
+pub struct PaneProcess {
+    pub id: String,
+    pub pid: u32,
+    pub tty: PathBuf,
+}
+
+impl PaneProcess {
+    pub fn all(server: &Server, deadline: Instant) -> Result<Vec<PaneProcess>> {
+        let list = ListPanes::new().all().format("#{pane_id} #{pane_pid} #{pane_tty}").build();
+        let pane = |line: &str| {
+            let [id, pid, tty] = line.split(' ').collect::<Vec<_>>()[..] else { return None };
+            Some(PaneProcess { id: id.into(), pid: pid.parse().ok()?, tty: tty.into() })
+        };
+        Ok(server.run_until([list], deadline)?.lines().filter_map(pane).collect())
+    }
+}
+
 /// What a pane shows at one moment.
 pub struct Capture {
     /// With the escape sequences for its styles.
     pub text: String,
     pub title: String,
     pub cursor_line: usize,
+    pub shows_cursor: bool,
     /// The pid of its first process.
     pub shell: u32,
     pub in_copy_mode: bool,
@@ -67,19 +86,28 @@ impl Place {
     }
 
     pub fn capture(&self, deadline: Instant) -> Result<Capture> {
-        let format = "#{pane_pid} #{cursor_y} #{pane_in_mode} #{pane_input_off}#{pane_synchronized} #{pane_title}";
+        let format = "#{pane_pid} #{cursor_y} #{cursor_flag} #{pane_in_mode} #{pane_input_off}#{pane_synchronized} #{pane_title}";
         let facts = DisplayMessage::new().print().target_pane(&self.pane).message(format).build();
         let screen = CapturePane::new().escape_sequences().stdout().target_pane(&self.pane).build();
         let printed = self.server.run_until([facts, screen], deadline)?;
         let parse = |(facts, text): (&str, &str)| {
-            let [shell, cursor, mode, input, title] = facts.splitn(5, ' ').collect::<Vec<_>>()[..]
+            let [shell, cursor, shown, mode, input, title] =
+                facts.splitn(6, ' ').collect::<Vec<_>>()[..]
             else {
                 return None;
             };
             let (shell, cursor_line) = (shell.parse().ok()?, cursor.parse().ok()?);
             let (in_copy_mode, has_own_input) = (mode != "0", !input.contains('1'));
             let (text, title) = (text.into(), title.into());
-            Some(Capture { text, title, cursor_line, shell, in_copy_mode, has_own_input })
+            Some(Capture {
+                text,
+                title,
+                cursor_line,
+                shows_cursor: shown == "1",
+                shell,
+                in_copy_mode,
+                has_own_input,
+            })
         };
         printed.split_once('\n').and_then(parse).context("its pane has closed")
     }

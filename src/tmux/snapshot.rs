@@ -1,6 +1,7 @@
 //! Everything that we need to know about a server, from one call.
 
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
@@ -8,10 +9,11 @@ use serde::{Deserialize, Serialize};
 use tmux_interface::{ListClients, ListPanes};
 
 use super::command::{
-    Command, SEEN, STATE, STATUS_FORMATS, SUMMARY, has_summary, new_separator, print,
+    Command, RESTORE, SEEN, STATE, STATUS_FORMATS, SUMMARY, has_summary, new_separator, print,
 };
 use super::options::Options;
 use super::{Server, Version};
+use crate::core::program_status::Entry;
 use crate::core::{Attention, PaneFacts, State, Time, WallTime, text};
 use crate::sys;
 
@@ -28,6 +30,9 @@ pub struct Pane {
     pub seen: bool,
     /// Its program has ended, and `remain-on-exit` keeps it on screen.
     pub dead: bool,
+    pub tty: PathBuf,
+    /// What a tmux that reads program status reports has of them.
+    pub report: Option<Entry>,
 }
 
 impl Pane {
@@ -75,6 +80,8 @@ pub struct Snapshot {
     pub room: Option<usize>,
     /// The values of the extra formats that were asked for.
     pub extra: String,
+    /// `init` has run in it.
+    pub is_set_up: bool,
 }
 
 /// Each record starts with `separator` and a letter. Any field that a user or a program can fill
@@ -84,12 +91,13 @@ pub fn commands(extra: &str, separator: &str) -> [Command; 3] {
     let options: Vec<_> = Options::formats().collect();
     let server = format!(
         "{separator}S#{{version}}{next}#{{pid}}{next}#{{{SUMMARY}}}{next}#{{status-right}}{next}\
-         #{{status-right-length}}{next}{}{next}{extra}",
+         #{{status-right-length}}{next}#{{?{RESTORE},1,}}{next}{}{next}{extra}",
         options.join(&next)
     );
     let pane = format!(
         "{separator}P#{{pane_id}}\t#{{pane_pid}}\t#{{pane_dead}}\t#{{window_index}}\t#{{pane_index}}\t\
-         #{{session_name}}{next}#{{{SEEN}}}{next}#{{{STATE}}}{next}#{{pane_title}}{next}#{{window_name}}"
+         #{{pane_tty}}\t#{{session_name}}{next}#{{pane_program_state}}{next}#{{pane_program_name}}{next}\
+         #{{pane_program_message}}{next}#{{{SEEN}}}{next}#{{{STATE}}}{next}#{{pane_title}}{next}#{{window_name}}"
     );
     let client = format!(
         "{separator}C#{{client_name}}\t#{{client_tty}}\t#{{client_control_mode}}\t#{{pane_tty}}\t\
@@ -156,12 +164,14 @@ impl Snapshot {
     }
 
     fn read_server(&mut self, fields: &[&str]) {
-        let [_, pid, summary, right, length, options @ .., extra] = fields else { return };
+        let [_, pid, summary, right, length, is_set_up, options @ .., extra] = fields else {
+            return;
+        };
         self.pid = pid.parse().ok();
         self.summary = summary.to_string();
         self.room = length.parse().ok().filter(|room| *room > 0 && has_summary(right));
         self.options = Options::new(options.iter().copied());
-        self.extra = extra.to_string();
+        (self.extra, self.is_set_up) = (extra.to_string(), *is_set_up == "1");
     }
 
     /// The clients on which tmux draws a status line.
@@ -202,14 +212,18 @@ impl Snapshot {
 }
 
 fn pane(fields: &[&str]) -> Option<Pane> {
-    let [first, seen, state, title, window_name] = fields else { return None };
-    let mut first = first.splitn(6, '\t');
+    let [first, report, app, message, seen, state, title, window_name] = fields else {
+        return None;
+    };
+    let mut first = first.splitn(7, '\t');
     Some(Pane {
         id: first.next()?.into(),
         pid: first.next()?.parse().unwrap_or(0),
         dead: first.next()? == "1",
         window: first.next()?.parse().ok()?,
         index: first.next()?.parse().ok()?,
+        tty: first.next()?.into(),
+        report: Entry::root(report, app, message),
         session: first.next()?.into(),
         seen: *seen == "1",
         state: State::from_word(state),

@@ -8,15 +8,13 @@ use anyhow::Result;
 use tmux_interface::{IfShell, SetOption, ShowOptions};
 
 use super::command::{
-    CONTROL_SEGMENT, Command, has_summary, new_separator, print, quote, set_global,
+    CONTROL_SEGMENT, Command, RESTORE, has_summary, new_separator, print, quote, set_global,
 };
 use super::hooks::{self, WATCHER_SLOT};
 use super::options::{self, Options};
 use super::{STATE, Server, Version, badges, keys};
 use crate::sys::{launcher, notes};
 
-/// Set on a server that `init` has run in. It holds, as JSON, what was there before our changes.
-const RESTORE: &str = "@claude_restore";
 /// It follows `status-right` on the screen. Inside that option it would share the user's limit.
 const SEGMENT: &str = "#{?@claude_summary,#[nolist norange align=right] #{@claude_summary},}";
 const TAB: &str = "#{E:@claude_tab}";
@@ -24,15 +22,15 @@ const BORDER: &str = "#{E:@claude_border}";
 const LINE: &str = "#[align=left]#{@claude_summary}";
 /// In [`RESTORE`]: the shell line with which the keys and the hooks run this program.
 const LAUNCHER: &str = "launcher";
-/// Starts the watcher when another program writes a state and none is running.
-const START_HOOK: &str = "after-set-option[78]";
+/// These start the watcher if none is running: when a program writes a state, and when one starts.
+const START_HOOKS: [&str; 2] = ["after-set-option[78]", "window-renamed[78]"];
 /// The other options that a [`Plan`] reads.
 const OPTIONS: &str = "status status-left status-right status-right-length status-format[0] \
     status-format[1] status-format[2] status-format[3] status-format[4] window-status-format \
     window-status-current-format pane-border-format pane-border-status @claude_tab @claude_border";
 
 fn names() -> impl Iterator<Item = &'static str> {
-    [RESTORE, START_HOOK].into_iter().chain(OPTIONS.split(' '))
+    [RESTORE].into_iter().chain(START_HOOKS).chain(OPTIONS.split(' '))
 }
 
 /// A format whose value changes whenever there may be something to put right.
@@ -67,7 +65,7 @@ pub fn apply(server: &Server, goal: Goal) -> Result<Vec<String>> {
     plan.append("pane-border-format", BORDER, wants("borders"));
     plan.show_borders(wants("borders"));
     plan.own_line(wants("line"));
-    plan.start_hook(on);
+    plan.start_hooks(on);
     plan.undo_version_0_1();
     let segment = wants("status-right") && !wants("line") && !plan.placed_by_hand();
     plan.append("status-format[0]", SEGMENT, segment);
@@ -198,14 +196,16 @@ impl Plan {
         }
     }
 
-    fn start_hook(&mut self, wanted: bool) {
-        let unwatched = format!("#{{?after-set-option[{WATCHER_SLOT}],,#{{{STATE}}}}}");
-        let start = hooks::run_silently("summary");
-        let hook = format!("if-shell -F {} {}", quote(&unwatched), quote(&start));
+    fn start_hooks(&mut self, wanted: bool) {
+        let start = quote(&hooks::run_silently("summary"));
         let launcher = launcher::on_this_machine("--version");
         let has_moved = self.restore.insert(LAUNCHER.into(), launcher.clone()) != Some(launcher);
-        if wanted == self.values[START_HOOK].is_empty() || (wanted && has_moved) {
-            self.commands.push(set_global(START_HOOK, wanted.then_some(&hook)));
+        for (name, condition) in START_HOOKS.into_iter().zip([&format!("#{{{STATE}}}"), "1"]) {
+            let unwatched = quote(&format!("#{{?after-set-option[{WATCHER_SLOT}],,{condition}}}"));
+            if wanted == self.values[name].is_empty() || (wanted && has_moved) {
+                let hook = format!("if-shell -F {unwatched} {start}");
+                self.commands.push(set_global(name, wanted.then_some(&hook)));
+            }
         }
     }
 

@@ -2,9 +2,9 @@
 
 use std::collections::HashMap;
 
-use crate::core::{State, Time, text};
+use crate::core::{State, text};
 use crate::sessions::{Modes, Row};
-use crate::tmux::{Pane, Snapshot, Version, literal};
+use crate::tmux::{Pane, Server, Snapshot, Version, literal};
 
 const MARK_STYLE: &str = "fg=colour16,bg=colour222";
 const LABEL_COLUMNS: usize = 20;
@@ -16,7 +16,8 @@ struct Item {
     state: State,
     seen: bool,
     label: String,
-    pane: String,
+    /// `None` for a session that is not in this server.
+    pane: Option<String>,
 }
 
 /// A piece of the line, with one column of padding on each side.
@@ -36,30 +37,36 @@ pub struct Bar {
 }
 
 impl Bar {
-    /// `rows` are those of this snapshot's server, most urgent first.
-    pub fn new(rows: &[Row], snapshot: &Snapshot, modes: Modes, now: Time) -> Bar {
+    /// `rows` are from `Board::rows_for_bar`, and the snapshot is that of `server`.
+    pub fn new(rows: &[Row], server: &Server, snapshot: &Snapshot, modes: Modes) -> Bar {
         let kind = snapshot.options.get("label");
-        let label = |row: &Row, pane: &Pane| match kind {
-            "title" => row.title(),
-            "window" => pane.window_name.clone(),
-            "location" => pane.location(),
+        let label = |row: &Row| match (kind, row.pane) {
+            ("title", _) => row.title(),
+            ("window", Some(pane)) => pane.window_name.clone(),
+            ("location", Some(pane)) => pane.location(),
             _ => row.project(),
         };
-        let shown = rows.iter().filter(|row| row.in_front).filter_map(|row| Some((row, row.pane?)));
-        let labelled: Vec<_> = shown
-            .map(|(row, pane)| (row, pane, text::clip(&label(row, pane), LABEL_COLUMNS)))
+        let labelled: Vec<_> = rows
+            .iter()
+            .map(|row| {
+                (
+                    row,
+                    row.pane.filter(|_| row.is_in(server)),
+                    text::clip(&label(row), LABEL_COLUMNS),
+                )
+            })
             .collect();
         let mut twins: HashMap<&str, Vec<&Pane>> = HashMap::new();
         for (_, pane, label) in &labelled {
-            twins.entry(label).or_default().push(pane);
+            twins.entry(label).or_default().extend(pane);
         }
-        let item = |(row, pane, label): &(&Row, &Pane, String)| Item {
-            state: row.state,
-            seen: row.seen(),
-            label: format!("{label}{}", telling_apart(pane, &twins[label.as_str()])),
-            pane: pane.id.clone(),
+        let item = |(row, pane, label): &(&Row, Option<&Pane>, String)| {
+            let place = pane.map(|pane| telling_apart(pane, &twins[label.as_str()]));
+            let (label, pane) =
+                (label.clone() + &place.unwrap_or_default(), pane.map(|it| it.id.clone()));
+            Item { state: row.state, seen: row.seen(), label, pane }
         };
-        let muted = modes.is_muted(now) && !labelled.is_empty();
+        let muted = modes.is_muted(crate::sys::now()) && !labelled.is_empty();
         let marks = [modes.is_away().then_some("away"), muted.then_some("muted")];
         Bar {
             items: labelled.iter().map(item).collect(),
@@ -124,7 +131,7 @@ impl Bar {
                 options.glyph(item.state, ascii),
                 if ascii { plain() } else { after }
             );
-            Chip { text, style: options.style(item.state, item.seen), pane: Some(&item.pane) }
+            Chip { text, style: options.style(item.state, item.seen), pane: item.pane.as_deref() }
         };
         let (named, counted) = self.items.split_at(named);
         let names = named.iter().map(|item| chip(item, format!(" {}", item.label)));

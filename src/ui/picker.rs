@@ -72,7 +72,8 @@ pub fn choose() -> Result<Option<(Board, Key)>> {
             (KeyCode::Char(c), false) => {
                 (picker.filter, picker.chosen) = (format!("{}{c}", picker.filter), None)
             }
-            (KeyCode::Enter, _) => match rows.get(at).map(|(row, _)| navigate::reachable(row)) {
+            (KeyCode::Enter, _) => match rows.get(at).map(|(row, _)| navigate::way_to(&board, row))
+            {
                 Some(Ok(_)) => return Ok(picker.chosen.map(|key| (board, key))),
                 Some(Err(why)) => picker.notice = why.to_string(),
                 None => {}

@@ -3,13 +3,15 @@
 use std::collections::BTreeMap;
 
 use crate::core::{Session, Time};
-use crate::sessions::Board;
 use crate::sessions::store::Name;
+use crate::sessions::{Board, Heard};
 
 #[derive(Default)]
 pub struct Agenda {
     /// When each record is next to be visited.
     pub visits: BTreeMap<Name, Time>,
+    /// The program status reports that tmux has read, and that are in no record yet.
+    pub reports: Vec<Heard>,
     /// The board has changed since it was drawn.
     pub redraw: bool,
 }

@@ -18,8 +18,9 @@ pub fn draw(Records { board, servers, pings, .. }: &mut Records) {
         let Some((snapshot, followed)) = snapshot.as_ref().zip(servers.answering(id)) else {
             continue;
         };
-        let here: Vec<_> = rows.iter().filter(|row| row.is_in(server)).cloned().collect();
-        let bar = Bar::new(&here, snapshot, modes, now);
+        let mut here = board.rows_for_bar(&rows, server);
+        let bar = Bar::new(&here, server, snapshot, modes);
+        here.retain(|row| row.is_in(server));
         let line = bar.styled(snapshot, None);
         // A snapshot from before our write does not count against it.
         let is_stale = match &followed.written {

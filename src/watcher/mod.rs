@@ -4,6 +4,7 @@
 
 mod agenda;
 mod drawing;
+mod panes;
 mod processes;
 mod records;
 mod servers;
@@ -25,7 +26,7 @@ use crate::core::Time;
 use crate::ping::settings::Settings;
 use crate::ping::{Dispatcher, trial};
 use crate::sessions::watcher_link::{self, Binary, Request};
-use crate::sessions::{Board, Modes, store};
+use crate::sessions::{Board, Modes, sandbox, store};
 use crate::sys::{self, files, log, state_folder};
 use agenda::Agenda;
 use processes::Processes;
@@ -35,6 +36,8 @@ use sources::{Sources, Wake};
 
 /// How often what has no event is looked at, such as Ctrl-Z.
 const TICK: Duration = Duration::from_millis(800);
+/// For a dialog whose answer shows only on the screen.
+const FAST_TICK: Duration = Duration::from_millis(300);
 /// How often everything is compared with its source, in case an event was lost.
 const SWEEP: Duration = Duration::from_secs(30);
 /// How long it stays with nothing to watch.
@@ -67,6 +70,7 @@ pub fn run() -> Result<()> {
     std::thread::spawn(state_folder::remove_unused);
     watcher_link::retire_version_0_1();
     ledger::keep_in_memory();
+    std::thread::spawn(sandbox::serve);
     let (mut watcher, mut needed) = (Watcher::new(sources), Instant::now());
     // Without its lock file, another watcher can start and nobody can reach this one.
     let is_orphaned = |watcher: &Watcher| {
@@ -138,8 +142,11 @@ impl Watcher {
     fn is_needed(&self) -> bool {
         let Records { board, agenda, pings, .. } = &self.records;
         let is_testing = self.test_pings.iter().any(|thread| !thread.is_finished());
-        let is_busy =
-            pings.modes.is_away() || self.away.is_busy() || pings.has_work() || is_testing;
+        let is_busy = pings.modes.is_away()
+            || self.away.is_busy()
+            || pings.has_work()
+            || is_testing
+            || board.has_set_up_server();
         is_busy
             || !(board.records.is_empty() && agenda.visits.is_empty() && board.rows().is_empty())
     }
@@ -153,16 +160,21 @@ impl Watcher {
             self.handle(wake, own);
         }
         let now = sys::now();
-        if now >= self.next_sweep {
+        let sweeps = now >= self.next_sweep;
+        if sweeps {
             (self.next_sweep, self.next_tick) = (now + SWEEP, now);
             self.sweep();
         }
         if now >= self.next_tick {
-            self.next_tick = now + TICK;
             self.tick(now);
+            self.next_tick =
+                now + if panes::check(&mut self.records, sweeps) { FAST_TICK } else { TICK };
         }
         let records = &mut self.records;
         records.servers.poll_due(&mut records.board, &mut records.agenda);
+        std::mem::take(&mut records.agenda.reports)
+            .into_iter()
+            .for_each(|heard| records.take_unsaved(heard));
         let now = sys::now();
         let due: Vec<_> = records.agenda.visits.extract_if(.., |_, due| *due <= now).collect();
         if !due.is_empty() {
@@ -223,7 +235,10 @@ impl Watcher {
         let file_name = path.file_name()?.to_str()?;
         let (pid, Records { board, agenda, .. }) = (files::pid_in(file_name)?, &mut self.records);
         agenda.visit_where(board, |_, it| {
-            it.parked().is_some() || it.process().is_some_and(|own| own.pid == pid)
+            // One with no status yet may be about to show this process, as its worker.
+            let is_open =
+                it.parked().is_some() || (it.identity().launched && it.witness().is_none());
+            is_open || it.identity().inner_pid.or(it.process().map(|own| own.pid)) == Some(pid)
         });
         self.records.adopt(path.parent()?, &[file_name.into()]);
         Some(())
@@ -253,6 +268,7 @@ impl Watcher {
         store::names()
             .chain(board.records.keys().cloned())
             .for_each(|name| agenda.visit_now(&name));
+        store::note_registries();
         (board.noted_registries, agenda.redraw) = (store::registries(), true);
         self.watched.clear();
     }
@@ -260,6 +276,7 @@ impl Watcher {
     fn tick(&mut self, now: Time) {
         let Records { board, agenda, servers, pings } = &mut self.records;
         self.processes.check(board, &self.sources, agenda, now);
+        self.processes.find_services(board, agenda, now);
         servers.check_clients(board);
         self.folder_has_moved = state_folder::has_moved();
         pings.forget_ended(board);

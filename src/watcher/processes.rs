@@ -5,9 +5,10 @@ use std::time::Duration;
 
 use super::agenda::Agenda;
 use super::sources::Sources;
-use crate::core::{Life, Process, Record, Session, State, Time};
+use crate::core::{Life, Observation, Process, Record, Session, State, Time};
 use crate::sessions::Board;
-use crate::sessions::store::Name;
+use crate::sessions::store::{self, Key, Name};
+use crate::sys::log;
 use crate::sys::process::{self, Probe};
 
 /// With more sessions than this, those at rest and out of view take turns.
@@ -15,12 +16,18 @@ const PROBED_EACH_TICK: usize = 16;
 /// A transcript can show for this long after `Stop` that the turn was interrupted.
 const JUST_DONE: Duration = Duration::from_millis(1600);
 
+/// A job that listens on a port is a service once it has used less than `QUIET_USE` for this long.
+const QUIET: Duration = Duration::from_secs(5);
+const QUIET_USE: Duration = Duration::from_millis(100);
+
 #[derive(Default)]
 pub struct Processes {
     /// The first processes of panes whose state was fed by hand, by pid.
     pub shells: BTreeMap<u32, Option<Process>>,
     probes: BTreeMap<Process, Probe>,
     ticks: usize,
+    /// For each background job: the processor time that it had used when it was last busy, and when that was.
+    last_busy: BTreeMap<Process, (Duration, Time)>,
 }
 
 /// Those whose exit would change the session.
@@ -43,6 +50,29 @@ impl Processes {
         sources.report_exits_of(&all);
     }
 
+    pub fn find_services(&mut self, board: &Board, agenda: &mut Agenda, now: Time) {
+        let known = std::mem::take(&mut self.last_busy);
+        for (name, session) in board.sessions() {
+            for shell in
+                session.tasks().iter().filter(|task| task.is_job()).filter_map(|task| task.process)
+            {
+                let family: Vec<_> = process::family(shell.pid).collect();
+                let used: Duration =
+                    family.iter().filter_map(|pid| process::processor_time(*pid)).sum();
+                let quiet =
+                    known.get(&shell).filter(|(before, _)| used.abs_diff(*before) < QUIET_USE);
+                let is_due = quiet.is_some_and(|(_, since)| now.since(*since) >= QUIET);
+                self.last_busy
+                    .insert(shell, quiet.copied().filter(|_| !is_due).unwrap_or((used, now)));
+                if is_due && family.into_iter().any(process::listens) {
+                    let note = |own: &mut Session| own.observe(Observation::Serves(shell), now);
+                    log::failure(store::change(&Key::new(name, session), note));
+                    agenda.visit_now(name);
+                }
+            }
+        }
+    }
+
     /// No event says that a process was suspended, or that a transcript has grown.
     pub fn check(&mut self, board: &Board, sources: &Sources, agenda: &mut Agenda, now: Time) {
         let clients = board.clients();
@@ -63,7 +93,10 @@ impl Processes {
                 || (state == Some(State::Done) && now.since(session.since()) < JUST_DONE)
                 || session.ended().is_some()
                 || session.parked().is_some()
-                || session.process().is_some_and(|agent| is_probed && life(agent) != session.life())
+                || session
+                    .process()
+                    .or(session.relay())
+                    .is_some_and(|agent| is_probed && life(agent) != session.life())
                 || of(session)
                     .any(|process| !sources.reports_exit_of(process) && process::is_gone(process))
         });

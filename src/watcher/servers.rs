@@ -13,10 +13,10 @@ use super::sources::{Sender, Wake};
 use crate::core::{State, Time};
 use crate::sessions::reconcile::uses_title;
 use crate::sessions::store::{self, Name};
-use crate::sessions::{Board, View};
+use crate::sessions::{Board, Heard, View};
 use crate::sys::{self, child, log};
 use crate::tmux::follow::{extra, follow};
-use crate::tmux::{Client, Server, Snapshot, hooks, status_line};
+use crate::tmux::{Client, Place, Server, Snapshot, hooks, status_line};
 use crate::ui::bar::Bar;
 
 /// The bar of every other server waits this long, once, for one that has stopped.
@@ -32,6 +32,8 @@ const SLOW_POLL: Duration = Duration::from_secs(2);
 pub struct Followed {
     /// The server has not answered, so nothing more is asked of it until it does.
     stalled: bool,
+    /// Its first snapshot has come, and its panes have not been searched for agents yet.
+    pub is_new: bool,
     leaving: Arc<AtomicBool>,
     next_poll: Option<Time>,
     pub bar: Bar,
@@ -41,7 +43,7 @@ pub struct Followed {
 }
 
 impl Followed {
-    fn poll_by(&mut self, time: Time) {
+    pub fn poll_by(&mut self, time: Time) {
         self.next_poll = Some(self.next_poll.map_or(time, |planned| planned.min(time)));
     }
 
@@ -118,6 +120,15 @@ impl Servers {
         }
         old.inspect(|old| new.keep_times_of(old));
         view.server.pid = new.pid;
+        followed.is_new |= old.is_none_or(|old| old.is_set_up != new.is_set_up);
+        for pane in new.panes.values() {
+            let before = old.and_then(|old| old.live_pane(&pane.id)?.report.as_ref());
+            let report = pane.report.as_ref().filter(|_| !pane.dead);
+            if report != before {
+                let place = Place { server: view.server.clone(), pane: pane.id.clone() };
+                agenda.reports.push(Heard::reported(Some(place), report, None));
+            }
+        }
         if old.is_none() || new.extra.starts_with('!') {
             let set = hooks::set_for_watcher(new.version);
             followed.check(view.server.run_until(set, child::within(TMUX_TIMEOUT)));

@@ -151,7 +151,7 @@ fn a_state_that_another_program_writes_shows_with_no_watcher_running() {
     home.run(&["install"]);
     let tmux = home.tmux("default");
     let screen = tmux.attach(100);
-    until([0; 0], || home.watchers());
+    home.end_watcher();
     let pane = tmux.run(&["new-window", "-d", "-c", "/", "-P", "-F", "#{pane_id}"]);
     tmux.run(&["set", "-p", "-t", &pane, "@claude_state", "needs-you"]);
     screen.shows(" ! /");

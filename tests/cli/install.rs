@@ -390,7 +390,7 @@ fn once_the_program_has_moved_the_keys_work_or_doctor_fails() {
     let tmux = home.tmux("default");
     let screen = tmux.attach(100);
     run("odd/claude-state install");
-    until([0; 0], || home.watchers());
+    home.end_watcher();
     let said = run("mv odd/claude-state far/; far/claude-state doctor");
     for what in [
         "settings.json do not find",

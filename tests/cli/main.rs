@@ -12,7 +12,10 @@ mod list;
 mod mutations;
 mod navigate;
 mod pings;
+#[cfg(target_os = "linux")]
+mod places;
 mod privacy;
+mod relay;
 mod replies;
 mod services;
 #[cfg(target_os = "linux")]

@@ -138,7 +138,7 @@ fn a_control_client_on_a_terminal_is_a_person_and_a_scripts_is_not() {
     let other = tmux.pane_after("api", asks("out of view"));
     // It arrives as the pane's output, and not raw in the middle of the protocol.
     until_has("%output %0 \\033]9;api: Needs input: approve out of view", || home.read("protocol"));
-    assert_eq!(home.pings().len(), 2);
+    until(2, || home.pings().len());
     assert_eq!(tmux.ask(&["jump", "api"]), "");
     assert_eq!(tmux.current_pane(), other);
     iterm.press(&["display -p '#{T:status-right}'", "Enter"]);

@@ -100,11 +100,9 @@ fn ntfys_old_messages_are_not_typed_again_when_the_notes_are_lost() {
     {
         let lost = || phone.history().matches("were lost").count();
         let (before, folder) = (lost(), home.state_folder());
-        signal(home.watcher(), Signal::STOP);
-        assert!(
-            home.command("sh").args(["-c", damage]).current_dir(folder).status().unwrap().success()
-        );
         home.kill_watcher();
+        let mut shell = home.command("sh");
+        assert!(shell.args(["-c", damage]).current_dir(folder).status().unwrap().success());
         home.run(&["away", "start"]);
         until(before + usize::from(damage.contains("replies")), lost);
         api.hook(stop(&format!("Question {round}?")));

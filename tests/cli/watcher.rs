@@ -108,7 +108,8 @@ fn a_job_beside_a_service_ends_with_its_process() {
 fn a_nested_agent_changes_nothing_and_a_second_one_takes_over_from_a_suspended_one() {
     let home = Home::new();
     let tmux = home.tmux("default");
-    let outer = Claude::unheard(&tmux, "api", "sleep 3599 & echo $! >$HOME/child; wait");
+    let body = "(sleep 3600 & echo $! >$HOME/second); sleep 3599 & echo $! >$HOME/child; wait";
+    let outer = Claude::unheard(&tmux, "api", body);
     let child = until_has("\n", || home.read("child")).trim().parse().unwrap();
     outer.work();
     let in_pane = |pid| Claude {
@@ -121,7 +122,7 @@ fn a_nested_agent_changes_nothing_and_a_second_one_takes_over_from_a_suspended_o
     in_pane(child).finish("Nested.");
     assert_eq!((tmux.state(&outer.pane).as_str(), home.list().len()), ("working", 1));
     signal(outer.pid, Signal::STOP);
-    let second = in_pane(home.keep(home.command("sleep").arg("3600")));
+    let second = in_pane(home.read("second").trim().parse().unwrap());
     second.hook(asks("ls"));
     outer.becomes("needs-you");
     signal(second.pid, Signal::KILL);

@@ -115,8 +115,11 @@ impl Replay<'_> {
                 record.sessions.iter_mut().for_each(forget)
             });
         }
-        let caller =
-            Caller { parent: self.stand_in(row), variable: &|name| self.variable(row, name) };
+        let caller = Caller {
+            parent: self.stand_in(row),
+            is_sandboxed: false,
+            variable: &|name| self.variable(row, name),
+        };
         let report = translate(self.agent, &row["hook"]);
         if let Some((arrival, report)) =
             report.and_then(|report| locate(self.agent, report, &caller, Instant::now()))

@@ -259,12 +259,25 @@ impl Home {
         })
     }
 
+    /// Deleting its lock makes it leave, and take its tmux hooks with it.
+    pub fn end_watcher(&self) {
+        let pid = self.watcher();
+        fs::remove_file(self.state_folder().join("watcher.lock")).unwrap();
+        until(false, || self.watchers().contains(&pid));
+    }
+
     pub fn kill_watcher(&self) {
         let pid = self.watcher();
         signal(pid, Signal::KILL);
         // Its lock and its pipe stay open until the last of its threads has ended.
         let threads = || fs::read_dir(format!("/proc/{pid}/task")).map_or(0, Iterator::count);
         until(true, || !self.watchers().contains(&pid) && threads() <= 1);
+        // So do they in a child that it was just starting.
+        let is_free = || {
+            fs::File::open(self.state_folder().join("watcher.lock"))
+                .is_ok_and(|it| it.try_lock().is_ok())
+        };
+        until(true, || is_free() || !self.watchers().is_empty());
     }
 
     /// A shell line in namespaces of its own, which takes root.
@@ -347,6 +360,31 @@ impl<'a> Tmux<'a> {
     /// A new window, in the background.
     pub fn pane(&self) -> String {
         self.run(&["new-window", "-d", "-t", "work:", "-P", "-F", "#{pane_id}", "exec sleep 3600"])
+    }
+
+    /// A new window with a shell, in which this line has been entered.
+    pub fn shell(&self, line: &str) -> String {
+        let pane = self.run(&[
+            "new-window",
+            "-d",
+            "-t",
+            "work:",
+            "-P",
+            "-F",
+            "#{pane_id}",
+            "PS1='$ ' exec bash --norc",
+        ]);
+        until_has("$", || self.screen(&pane));
+        self.keys(&pane, &[line, "Enter"]);
+        pane
+    }
+
+    pub fn keys(&self, pane: &str, keys: &[&str]) {
+        self.run(&[&["send-keys", "-t", pane], keys].concat());
+    }
+
+    pub fn screen(&self, pane: &str) -> String {
+        self.run(&["capture-pane", "-p", "-t", pane])
     }
 
     /// The program, as run from a pane.

@@ -1,5 +1,7 @@
 //! Claude Code. It keeps its own status in a file, which is the witness beside its hooks.
 
+mod accounts;
+mod history;
 mod observe;
 mod payload;
 mod policy;
@@ -13,14 +15,15 @@ use anyhow::Result;
 
 use super::adapter::*;
 use super::json::Object;
-use super::tool;
+use super::{screen, tool};
 use crate::core::{
-    Answer, Dialog, DialogKind, Event, Identity, Observation, Process, Report, Session, Time,
-    Witness,
+    Answer, Dialog, DialogKind, Event, Identity, Observation, Process, Report, Session, Sight,
+    Time, Witness,
 };
 use crate::setup::edit::Edit;
 use crate::setup::hooks::Finding;
 use crate::sys::{self, process};
+use crate::tmux::Capture;
 
 pub use setup::plugin_hooks;
 
@@ -31,6 +34,7 @@ impl Agent for Claude {
         &About {
             name: "claude",
             program: "claude",
+            app: "claude-code",
             home: registry::home,
             hosting: Hosting::OneInEachProcess,
             advice: None,
@@ -47,6 +51,9 @@ impl Agent for Claude {
     fn origin(&self, report: &Report, caller: &Caller) -> Origin {
         let folder = registry::folder();
         let found = match (caller.variable)("CLAUDE_PID").and_then(|pid| pid.parse().ok()) {
+            Some(pid) if caller.is_sandboxed => {
+                caller.ancestor(|it| process::inner_pid(it.pid) == Some(pid))
+            }
             Some(pid) => process::find(pid),
             None => caller.ancestor(|found| self.owns(found) || process::runs(found.pid, "claude")),
         };
@@ -73,8 +80,30 @@ impl Agent for Claude {
         observe::observe(session, look)
     }
 
+    fn launched(&self, agent: Process) -> Option<Identity> {
+        let is_users = process::runs(agent.pid, "claude") && registry::team(agent).is_none();
+        let registry = || Some(registry::home_of(agent.pid)?.join("sessions"));
+        is_users.then(|| Identity { registry: registry(), ..Identity::default() })
+    }
+
+    fn read_screen(&self, screen: &Capture) -> Option<Sight> {
+        let prompt = screen::prompt(&screen.text, screen.cursor_line, '❯').map(|_| Sight::Prompt);
+        let signs_in =
+            || screen::lines(screen).pop().filter(|last| last.starts_with("Paste code here"));
+        let asks = || screen::choice(screen).or_else(|| signs_in().map(|_| "Sign in".into()));
+        prompt.or_else(|| asks().map(Sight::Asks))
+    }
+
+    fn hook_variables(&self) -> &'static [&'static str] {
+        &["CLAUDE_CONFIG_DIR", "CLAUDE_CODE_ENTRYPOINT", "CLAUDE_CODE_STOP_HOOK_BLOCK_CAP"]
+    }
+
+    fn other_registries(&self) -> Vec<PathBuf> {
+        accounts::in_use().into_iter().map(|home| home.join("sessions")).collect()
+    }
+
     fn used_tools(&self, session: &Session) -> Option<bool> {
-        observe::used_tools(session)
+        history::used_tools(session)
     }
 
     fn registry(&self) -> Option<PathBuf> {
@@ -110,7 +139,7 @@ impl Agent for Claude {
     /// It ignores a hook that continues a turn too many times with no tool call between.
     fn prepare_reply(&self, session: &mut Session, now: Time) {
         let limit = sys::var("CLAUDE_CODE_STOP_HOOK_BLOCK_CAP").and_then(|cap| cap.parse().ok());
-        let count = observe::times_continued(session);
+        let count = history::times_continued(session);
         let is_limit = (1..=i64::from(count)).contains(&limit.unwrap_or(8));
         session.observe(Observation::Continued { count, is_limit }, now);
     }
@@ -128,7 +157,7 @@ impl Agent for Claude {
     }
 
     fn edits(&self, setup: &Setup) -> Vec<Edit> {
-        vec![setup::edit(setup)]
+        accounts::in_use().iter().map(|home| setup::edit(home, setup)).collect()
     }
 
     fn check_version(&self) -> Result<()> {

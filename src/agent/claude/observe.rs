@@ -1,24 +1,32 @@
 //! What Claude Code says outside its hooks: in its registry, its transcript and its children.
 
-use std::cell::RefCell;
-use std::collections::BTreeSet;
 use std::path::Path;
 use std::time::Duration;
 
+use super::history::{self, last_input};
 use super::registry::{self, Entry, ReadError};
-use crate::agent::json::Object;
-use crate::agent::{Look, transcript};
-use crate::core::{Observation, Parked, Process, Session, State, Status, Task, Time, Witness};
+use crate::agent::Look;
+use crate::core::{
+    DEBOUNCE, Event, Observation, Parked, Process, Session, State, Status, Task, Time, Witness,
+};
 use crate::sys::{files, process};
 
 /// A worker shows in the registry about half a second after its session was parked.
 const WORKER_STARTS: Duration = Duration::from_secs(5);
 
-const PROMPTS_AND_CALLS: [&str; 2] = ["\"user\"", "\"tool_use\""];
+/// How long the transcript may lag behind a hook.
+const TRANSCRIPT_LAGS: Duration = Duration::from_secs(2);
 
 pub fn observe(session: &mut Session, look: Look) -> Option<Witness> {
     find_task_processes(session, look.now);
     let witness = witness(session, look);
+    if session.heard().is_none() && session.parked().is_none() {
+        return without_hooks(session, witness, look);
+    }
+    if session.turn().met_limit && session.turn().outcome.is_some() {
+        note_limit(session, witness, look);
+        return witness;
+    }
     let interrupted = if session.turn().outcome.is_some() {
         // Another hook or a queued prompt kept the turn going after `Stop`, and Esc then ended it.
         let rests = witness.is_some_and(|it| !matches!(it.status, Status::Busy | Status::Waiting));
@@ -37,9 +45,86 @@ pub fn observe(session: &mut Session, look: Look) -> Option<Witness> {
     witness
 }
 
-fn witness(session: &mut Session, Look { now, clock, .. }: Look) -> Option<Witness> {
+/// With hooks turned off, only the transcript tells a finished turn from an interrupted one.
+fn without_hooks(session: &mut Session, witness: Option<Witness>, look: Look) -> Option<Witness> {
+    let works = |it: Witness| matches!(it.status, Status::Busy | Status::Waiting);
+    let known = session.witness().filter(|known| works(*known));
+    let Some(rest) = witness.filter(|it| !works(*it) && known.is_some()) else { return witness };
+    match history::last_event(session, look) {
+        Some((Event::Prompted(_), _)) | None if look.now < rest.since + DEBOUNCE => {
+            session
+                .observe(Observation::Unreadable(look.now + Duration::from_millis(50)), look.now);
+            return known;
+        }
+        Some((Event::Prompted(_), _)) => session.apply(Event::Interrupted, look.now),
+        // An older one is of an earlier turn: a local command such as /context also shows as busy.
+        Some((event, at))
+            if at > session.turn().stopped && Some(at) >= known.map(|it| it.since) =>
+        {
+            session.apply(event, look.now)
+        }
+        _ => {}
+    }
+    witness
+}
+
+/// At some limits it asks what to do instead of waiting, and older versions just stop.
+fn note_limit(session: &mut Session, witness: Option<Witness>, look: Look) {
+    let (asks, told_by) = (
+        witness.is_some_and(|it| it.status == Status::Menu),
+        session.turn().stopped + TRANSCRIPT_LAGS,
+    );
+    let observation = match history::resumes(session, look) {
+        Some(false) => Observation::Interrupted,
+        None if !asks && look.now < told_by => Observation::Unreadable(told_by),
+        resumes => Observation::Resumes(resumes.is_some()),
+    };
+    session.observe(observation, look.now);
+}
+
+/// Two sandboxes that share a home can give their agents the same pid, and so the same file.
+fn has_namesake(agent: Process, inner: u32, folder: &Path) -> bool {
+    let is_namesake = |pid: &u32| {
+        process::runs(*pid, "claude")
+            && process::inner_pid(*pid) == Some(inner)
+            && registry::home_of(*pid).as_deref() == folder.parent()
+    };
+    process::pids().iter().filter(|pid| **pid != agent.pid).any(is_namesake)
+}
+
+/// A `claude attach` has the status of the worker that it shows.
+fn attached(session: &mut Session, folder: &Path, look: Look) -> Option<Witness> {
+    let (job, before) = (
+        session.process().and_then(registry::attached_job),
+        session.parked().as_ref().and_then(|it| it.worker),
+    );
+    let found = job.and_then(|job| worker(folder, &job, before));
+    let parked = found.as_ref().and_then(|(worker, entry)| {
+        Some(Parked { job: entry.job.clone()?, worker: Some(*worker) })
+    });
+    session.observe(Observation::Parked(parked), look.now);
+    let Entry { session_id, name, status, .. } = found?.1;
+    session.observe(
+        Observation::Registered { id: session_id?, name, job: None, spare: false },
+        look.now,
+    );
+    status
+        .map(|(status, stamp)| session.date(status, stamp, look.clock, look.now))
+        .or(session.witness())
+}
+
+fn witness(session: &mut Session, look: Look) -> Option<Witness> {
     let (folder, known) = (session.identity().registry.clone()?, session.witness());
-    let entry = match registry::read(&folder, session.process()?) {
+    let (agent, inner, Look { now, clock, .. }) =
+        (session.process()?, session.identity().inner_pid, look);
+    if inner.is_some_and(|inner| has_namesake(agent, inner, &folder)) {
+        session.observe(Observation::RegistryShared, now);
+        return None;
+    }
+    let entry = match registry::read_as(&folder, agent, inner.unwrap_or(agent.pid)) {
+        Err(ReadError::Missing) if session.identity().launched && session.heard().is_none() => {
+            return attached(session, &folder, look);
+        }
         Err(ReadError::Torn(until)) => {
             session.observe(Observation::Unreadable(until), now);
             return known;
@@ -77,7 +162,10 @@ fn worker(folder: &Path, job: &str, known: Option<Process>) -> Option<(Process, 
     let works = |pid| {
         let process = process::find(pid)?;
         let entry = registry::read(folder, process).ok()?;
-        (entry.job.as_deref() == Some(job)).then_some((process, entry))
+        // `claude attach` also takes the start of an id, or a whole session id.
+        let is_it =
+            entry.job.as_ref().is_some_and(|own| own.starts_with(job) || job.starts_with(own));
+        is_it.then_some((process, entry))
     };
     let any = || files::names(folder).iter().filter_map(|name| files::pid_in(name)).find_map(works);
     known.and_then(|known| works(known.pid)).or_else(any)
@@ -105,64 +193,5 @@ fn find_task_processes(session: &mut Session, now: Time) {
         if let Some((child, _)) = matching.max_by_key(|(child, _)| child.start) {
             session.observe(Observation::TaskRuns(index, *child), now);
         }
-    }
-}
-
-/// The start of the text of a `user` entry. A tool's result has none.
-fn words(entry: &Object) -> Option<String> {
-    let message = entry.object("message");
-    match message.raw("content")?.starts_with('"') {
-        true => message.text("content"),
-        false => message.objects("content").find_map(|block| block.text("text")),
-    }
-}
-
-fn is_main(entry: &Object, role: &str) -> bool {
-    entry.is("type", role) && !entry.flag("isSidechain") && !entry.flag("isCompactSummary")
-}
-
-/// When the model was last given something to answer, and whether that was an interruption.
-/// `None` if that was before the latest hook.
-fn last_input(session: &Session, look: Look) -> Option<(Time, bool)> {
-    transcript::search_new(session.identity(), &["\"user\""], &|entry| {
-        let words = is_main(entry, "user").then(|| words(entry).unwrap_or_default())?;
-        // Local commands, such as /model, write entries that start no turn.
-        let local =
-            words.starts_with('<') || (entry.flag("isMeta") && !words.starts_with("Stop hook"));
-        (!local).then(|| {
-            (transcript::time(entry, look.clock), words.starts_with("[Request interrupted by user"))
-        })
-    })
-}
-
-fn calls_tool(entry: &Object) -> bool {
-    let mut blocks = entry.object("message").objects("content");
-    is_main(entry, "assistant") && blocks.any(|block| block.is("type", "tool_use"))
-}
-
-pub fn used_tools(session: &Session) -> Option<bool> {
-    transcript::search(session.identity().transcript.as_deref(), &PROMPTS_AND_CALLS, &|entry| {
-        let asked = is_main(entry, "user") && !entry.flag("isMeta");
-        let by_task = || words(entry).is_none_or(|words| words.starts_with("<task-notification>"));
-        calls_tool(entry).then_some(true).or_else(|| asked.then(by_task))
-    })
-}
-
-/// How many times in a row `Stop` hooks have continued the turn. Only the transcript tells of a tool
-/// call, and of other people's hooks, but it may lag behind our own count.
-pub fn times_continued(session: &Session) -> u32 {
-    let feedback = RefCell::new(BTreeSet::new());
-    let path = session.identity().transcript.as_deref();
-    let ended_by_tool = transcript::search(path, &PROMPTS_AND_CALLS, &|entry| {
-        let words = is_main(entry, "user").then(|| words(entry)).flatten();
-        if entry.flag("isMeta") && words.iter().any(|text| text.starts_with("Stop hook")) {
-            feedback.borrow_mut().insert(entry.any_text(&["uuid", "timestamp"]));
-        }
-        let prompted = words.is_some() && !entry.flag("isMeta");
-        (prompted || calls_tool(entry)).then_some(!prompted)
-    });
-    match feedback.into_inner().len() as u32 {
-        0 if ended_by_tool == Some(true) => 0,
-        seen => seen.max(session.turn().continued),
     }
 }

@@ -50,6 +50,12 @@ pub fn report(&HookInput { event: name, payload, services }: &HookInput) -> Resu
                 tools: None,
             }
         }
+        "StopFailure"
+            if payload.is("error", "rate_limit")
+                && text("last_assistant_message").contains(" resets ") =>
+        {
+            Event::MetLimit(text::line(&text("last_assistant_message")))
+        }
         "StopFailure" => Event::Failed(plain_error(&error().unwrap_or_default(), None)),
         "Interrupt" => Event::Interrupted,
         "PreCompact" => Event::CompactionBegan,

@@ -25,6 +25,7 @@ pub struct Entry {
     pub parked_job: Option<String>,
     pub updated: WallTime,
     background: bool,
+    in_editor: bool,
     /// Started ahead of need. It is no session of the user's.
     pub spare: bool,
     proc_start: Option<String>,
@@ -47,6 +48,19 @@ pub fn folder() -> PathBuf {
     home().join("sessions")
 }
 
+/// The folder of the account that a process uses.
+pub fn home_of(pid: u32) -> Option<PathBuf> {
+    let variables = process::variables(pid);
+    let folder = |name| variables.get(name).map(PathBuf::from).filter(|path| path.is_absolute());
+    folder("CLAUDE_CONFIG_DIR").or_else(|| Some(folder("HOME")?.join(".claude")))
+}
+
+/// The job that a `claude attach` shows. Such a process has no entry and no hooks.
+pub fn attached_job(agent: Process) -> Option<String> {
+    let mut words = process::arguments(agent.pid).into_iter().skip_while(|word| word != "attach");
+    words.nth(1).filter(|job| job.chars().all(|c| c.is_ascii_hexdigit() || c == '-'))
+}
+
 /// A teammate in a pane of its own has no entry. Its arguments name its lead.
 pub fn team(agent: Process) -> Option<Pane> {
     let arguments = process::arguments(agent.pid);
@@ -55,8 +69,12 @@ pub fn team(agent: Process) -> Option<Pane> {
 }
 
 pub fn read(folder: &Path, process: Process) -> Result<Entry, ReadError> {
-    let file =
-        File::open(folder.join(format!("{}.json", process.pid))).map_err(|_| ReadError::Missing)?;
+    read_as(folder, process, process.pid)
+}
+
+/// In a sandbox, the file is named after the pid that the process has there.
+pub fn read_as(folder: &Path, process: Process, pid: u32) -> Result<Entry, ReadError> {
+    let file = File::open(folder.join(format!("{pid}.json"))).map_err(|_| ReadError::Missing)?;
     let written =
         || file.metadata().and_then(|file| file.modified()).map_or(WallTime(0), WallTime::from);
     let bytes = files::read_start(&file, MOST_BYTES).map_err(|_| ReadError::Damaged)?;
@@ -74,7 +92,7 @@ pub fn read(folder: &Path, process: Process) -> Result<Entry, ReadError> {
 
 impl Entry {
     pub fn pane(&self) -> Pane {
-        if self.background { Pane::Absent } else { Pane::Inherited }
+        if self.background || self.in_editor { Pane::Absent } else { Pane::Inherited }
     }
 
     /// `written` is the file's time, for an entry that gives none.
@@ -99,6 +117,7 @@ impl Entry {
             job: entry.text("jobId"),
             parked_job: entry.text("parkedJobId"),
             updated,
+            in_editor: entry.is("entrypoint", "claude-vscode"),
             background: entry.is("kind", "bg"),
             spare: entry.flag("spare"),
             proc_start: entry.raw("procStart").map(|start| start.trim_matches('"').into()),

@@ -1,6 +1,6 @@
 //! Setting up Claude Code.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 use std::time::Duration;
 
@@ -49,7 +49,7 @@ pub fn plugin_hooks() -> Result<String> {
     json_hooks::rewrite("", Shape::Grouped, &all)
 }
 
-pub fn edit(setup: &Setup) -> Edit {
+pub fn edit(home: &Path, setup: &Setup) -> Edit {
     let lacks_registry = VERSION.is_some_and(|version| version < HAS_REGISTRY);
     let hooks_only = setup.hooks_only || lacks_registry || registry_fails(&running(setup));
     let command = launcher::line("hook");
@@ -57,7 +57,7 @@ pub fn edit(setup: &Setup) -> Edit {
     if hooks_only && *VERSION >= Some(KNOWS_INTERRUPT) {
         all.extend(hooks("Interrupt", &command));
     }
-    let edit = json_hooks::edit(settings(), Shape::Grouped, all, NEEDED);
+    let edit = json_hooks::edit(home.join("settings.json"), Shape::Grouped, all, NEEDED);
     let what =
         if hooks_only { "the hooks, with tool events in place of the registry" } else { edit.what };
     Edit { what, is_in: Box::new(move |text| (edit.is_in)(text) || has_plugin(text)), ..edit }
@@ -108,20 +108,22 @@ pub fn has_plugin(settings: &str) -> bool {
 
 /// The Claude Codes that use these settings. Teammates have no entry by design, and are left out.
 fn running(setup: &Setup) -> Vec<Process> {
-    let home_of = |pid| {
-        let folder = |name| process::variable(pid, name).map(PathBuf::from);
-        folder("CLAUDE_CONFIG_DIR").or_else(|| Some(folder("HOME")?.join(".claude")))
-    };
     let is_claude = |&pid: &u32| {
         process::runs(pid, "claude")
             && process::terminal(pid).is_some()
-            && home_of(pid) == Some(home())
+            && registry::home_of(pid) == Some(home())
     };
     let hooked =
         setup.sessions.iter().filter(|session| session.registry == Some(registry::folder()));
     let found = process::pids().into_iter().filter(is_claude).filter_map(process::find);
     let all = hooked.filter_map(|session| session.process).chain(found);
-    all.filter(|agent| !process::is_gone(*agent) && registry::team(*agent).is_none()).collect()
+    all.filter(|agent| {
+        !process::is_gone(*agent)
+            && registry::team(*agent).is_none()
+            && registry::attached_job(*agent).is_none()
+            && process::inner_pid(agent.pid).is_none()
+    })
+    .collect()
 }
 
 /// One usable entry is enough: another session may still be at a start-up dialog.

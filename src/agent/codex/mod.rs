@@ -12,7 +12,8 @@ use super::adapter::*;
 use super::json::Object;
 use super::{tool, transcript};
 use crate::core::{
-    Answer, DialogKind, Event, Phase, Process, Report, Session, Status, TitleSigns, Witness,
+    Answer, DialogKind, Event, Identity, Phase, Process, Report, Session, Status, TitleSigns,
+    Witness,
 };
 use crate::setup::edit::Edit;
 use crate::setup::hooks::Finding;
@@ -54,6 +55,7 @@ impl Agent for Codex {
         &About {
             name: "codex",
             program: "codex",
+            app: "codex",
             home: setup::home,
             hosting: Hosting::InAServer,
             advice: Some("Codex stays silent until you trust the hooks: start it, and it asks."),
@@ -107,6 +109,13 @@ impl Agent for Codex {
             session.apply(Event::Failed(why), look.now);
         }
         witness
+    }
+
+    /// npm's `codex` is a script that starts the real program.
+    fn launched(&self, process: Process) -> Option<Identity> {
+        let is_real = process::executable(process.pid, "codex").is_some();
+        (is_real && process::runs(process.pid, "codex") && !is_server(process))
+            .then(Identity::default)
     }
 
     fn used_tools(&self, session: &Session) -> Option<bool> {

@@ -7,7 +7,7 @@ use serde_json::json;
 
 use super::adapter::*;
 use super::json::Object;
-use crate::core::{Answer, Event, Report};
+use crate::core::{Answer, Event, Identity, Process, Report};
 use crate::setup::edit::Edit;
 use crate::setup::hooks::{hooks, through_sh};
 use crate::setup::json_hooks::{self, Shape};
@@ -23,6 +23,7 @@ impl Agent for Cursor {
         &About {
             name: "cursor",
             program: "cursor-agent",
+            app: "cursor",
             home: || dirs::home().join(".cursor"),
             hosting: Hosting::SeveralInAProcess,
             advice: None,
@@ -65,14 +66,27 @@ impl Agent for Cursor {
     }
 
     fn origin(&self, _: &Report, caller: &Caller) -> Origin {
-        // The command-line agent and the editor both run from a path with the name in it.
-        let is_name = |part: &str| ["cursor", "cursor-agent", "cursor.app"].contains(&part);
-        let is_cursor = |pid| {
-            let words = process::arguments(pid).into_iter().take_while(|word| word != "-c");
+        // The command-line agent and the editor each run from a path with its name in it.
+        let has_name = |found: Process, names: &[&str]| {
+            let words = process::arguments(found.pid).into_iter().take_while(|word| word != "-c");
             let mut paths = words.filter(|word| !word.starts_with('-')).take(2);
-            paths.any(|path| path.to_lowercase().split(['/', ' ']).any(is_name))
+            paths
+                .any(|path| path.to_lowercase().split(['/', ' ']).any(|part| names.contains(&part)))
         };
-        Origin { process: caller.ancestor(|process| is_cursor(process.pid)), ..Origin::default() }
+        let process =
+            caller.ancestor(|found| has_name(found, &["cursor", "cursor-agent", "cursor.app"]));
+        // The editor has windows of its own, even if it was started from a pane.
+        let is_editor = process.is_some_and(|found| !has_name(found, &["cursor-agent"]));
+        Origin {
+            process,
+            registry: None,
+            pane: if is_editor { Pane::Absent } else { Pane::Inherited },
+        }
+    }
+
+    /// Its screen has never been recorded, so nothing is read from it.
+    fn launched(&self, _: Process) -> Option<Identity> {
+        None
     }
 
     fn wait(&self, event: &Event, in_pane: bool) -> Wait {

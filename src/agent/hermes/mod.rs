@@ -1,4 +1,4 @@
-//! Hermes. Its hooks alone decide.
+//! Hermes. It has no status beside its hooks, but its prompt shows whether it works.
 
 mod setup;
 
@@ -6,9 +6,11 @@ use anyhow::{Result, bail};
 
 use super::adapter::*;
 use super::json::Object;
-use crate::core::{Dialog, DialogKind, Event, Report};
+use super::screen;
+use crate::core::{Dialog, DialogKind, Event, Report, Sight};
 use crate::setup::edit::Edit;
 use crate::setup::hooks::Finding;
+use crate::tmux::Capture;
 
 /// In the prompt with which Hermes, every few turns, reviews the conversation for its memory.
 const REVIEW: &str = "\n\nYou can only call memory and skill management tools.";
@@ -20,6 +22,7 @@ impl Agent for Hermes {
         &About {
             name: "hermes",
             program: "hermes",
+            app: "hermes",
             home: setup::home,
             hosting: Hosting::SeveralInAProcess,
             advice: Some(
@@ -64,6 +67,14 @@ impl Agent for Hermes {
         let mut report = common_report(payload, event);
         report.session_id = report.session_id.or_else(|| extra.text("session_key"));
         Ok(Some(report))
+    }
+
+    fn read_screen(&self, screen: &Capture) -> Option<Sight> {
+        let has = |marker| screen::prompt(&screen.text, screen.cursor_line, marker).is_some();
+        let asks = || {
+            screen::lines(screen).pop()?.strip_suffix(" [y/N]:").map(|it| Sight::Asks(it.into()))
+        };
+        has('❯').then_some(Sight::Rests).or(has('⚕').then_some(Sight::Works)).or_else(asks)
     }
 
     fn edits(&self, _: &Setup) -> Vec<Edit> {

@@ -1,0 +1,155 @@
+//! Reads an agent's screen: its prompt, a box between two rules with a marker, or a choice.
+
+use crate::tmux::Capture;
+
+#[derive(Clone, Copy, Default)]
+struct Style {
+    dim: bool,
+    inverse: bool,
+}
+
+/// The text in the box that the cursor is in, without a dim suggestion. `screen` has SGR codes.
+pub fn prompt(screen: &str, cursor_line: usize, marker: char) -> Option<String> {
+    let lines = cells(screen);
+    let is_rule = |line: &Vec<(char, Style)>| line.iter().filter(|(c, _)| *c == '─').count() >= 10;
+    let top = lines.get(..cursor_line)?.iter().rposition(is_rule)?;
+    let bottom = cursor_line + lines[cursor_line..].iter().position(is_rule)?;
+    let mut inside = lines[top + 1..bottom].join(&(' ', Style::default()));
+    inside.retain(|(c, _)| *c != '│');
+    let text: String = inside.iter().map(|(c, _)| c).collect();
+    let text = text.trim_start().strip_prefix(marker)?.trim();
+    inside.retain(|(c, _)| !c.is_whitespace());
+    let is_suggestion = inside[1..].split_first().is_some_and(|((_, first), rest)| {
+        // The cursor is drawn over a suggestion's first character.
+        (first.dim || (first.inverse && !rest.is_empty()))
+            && rest.iter().all(|(_, style)| style.dim)
+    });
+    Some(if is_suggestion { "" } else { text }.into())
+}
+
+/// The lines down to the last that has text, without styles or a frame.
+pub fn lines(screen: &Capture) -> Vec<String> {
+    let plain = |line: &Vec<(char, Style)>| line.iter().map(|(c, _)| c).collect::<String>();
+    let mut lines: Vec<_> = cells(&screen.text)
+        .iter()
+        .map(plain)
+        .map(|it| it.trim_matches([' ', '│']).to_owned())
+        .collect();
+    lines.truncate(lines.iter().rposition(|line| !line.is_empty()).map_or(0, |last| last + 1));
+    // Text that was only printed, as by `cat`, leaves the cursor in view below it.
+    if screen.shows_cursor && screen.cursor_line >= lines.len() { Vec::new() } else { lines }
+}
+
+/// What a dialog at the end of the screen asks: a marked option, with a number or with keys below it.
+pub fn choice(screen: &Capture) -> Option<String> {
+    let mut lines = lines(screen);
+    lines.retain(|line| !line.is_empty());
+    let option =
+        |line: &'_ String| Some(line.strip_prefix(['❯', '›', '>'])?.strip_prefix(' ')?.to_owned());
+    let marked =
+        lines.iter().rposition(|line| option(line).is_some()).filter(|at| lines.len() - at < 16)?;
+    let is_numbered = option(&lines[marked])?
+        .split_once(". ")
+        .is_some_and(|(number, _)| number.parse::<u8>().is_ok());
+    let footer = lines[marked + 1..].last()?.to_lowercase();
+    let has_keys = ["enter to", "enter confirm", "esc to"].iter().any(|keys| footer.contains(keys));
+    let has_words = |line: &&String| line.contains(char::is_alphabetic);
+    let mut above: Vec<_> = lines[..marked].iter().rev().take_while(has_words).take(40).collect();
+    above.reverse();
+    let is_menu = above.iter().any(|line| line.starts_with("Resume ") || line.starts_with("Fork "));
+    let asks = |line: &&&String| {
+        line.split(' ').any(|word| word.ends_with('?')) || line.starts_with("Choose ")
+    };
+    let heading =
+        above.iter().find(asks).or(above.iter().find(|line| line.ends_with(':'))).or(above.first());
+    ((is_numbered || has_keys) && !is_menu)
+        .then(|| heading.map_or("a choice is open".into(), |line| line.to_string()))
+}
+
+/// Each character with its style, which carries over from one line to the next.
+fn cells(screen: &str) -> Vec<Vec<(char, Style)>> {
+    let (mut lines, mut style) = (vec![Vec::new()], Style::default());
+    for (index, part) in screen.split("\x1b[").enumerate() {
+        let (codes, text) = part.split_once('m').filter(|_| index > 0).unwrap_or(("-", part));
+        let mut codes = codes.split(';');
+        while let Some(code) = codes.next() {
+            match code {
+                "" | "0" => style = Style::default(),
+                "2" | "22" => style.dim = code == "2",
+                "7" | "27" => style.inverse = code == "7",
+                "38" | "48" | "58" => {
+                    _ = if codes.next() == Some("2") { codes.nth(2) } else { codes.next() }
+                }
+                _ => {}
+            }
+        }
+        for c in text.chars() {
+            match (c, lines.last_mut()) {
+                ('\n', _) | (_, None) => lines.push(Vec::new()),
+                (_, Some(line)) => line.push((c, style)),
+            }
+        }
+    }
+    lines
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn prompt(inside: &str) -> Option<String> {
+        let rule = format!("\x1b[0m\x1b[38;5;2m{}", "─".repeat(40));
+        super::prompt(
+            &format!("❯ an earlier prompt\n{rule}\n{inside}\n{rule}\n  ? for shortcuts\n"),
+            2,
+            '❯',
+        )
+    }
+
+    #[test]
+    fn an_empty_prompt_may_show_a_dim_suggestion() {
+        for empty in
+            ["\x1b[39m❯\u{a0}\x1b[7m", "❯ \x1b[7mT\x1b[0;2mry \"fix it\"", "❯ \x1b[2mrun the tests"]
+        {
+            assert_eq!(prompt(empty).as_deref(), Some(""), "{empty:?}");
+        }
+    }
+
+    #[test]
+    fn drafts_and_other_screens_are_not_empty() {
+        assert_eq!(prompt("❯\u{a0}two\n  lines \x1b[7m").as_deref(), Some("two   lines"));
+        assert_eq!(prompt("❯\u{a0}\x1b[7mx").as_deref(), Some("x"));
+        assert_eq!(prompt("❯ \x1b[7mg\x1b[0m\x1b[38;5;248mrey").as_deref(), Some("grey"));
+        assert_eq!(prompt("!\u{a0}\x1b[7m"), None);
+        assert_eq!(prompt(" Do you want to proceed?\n ❯ 1. Yes"), None);
+        assert_eq!(super::prompt("$ \n", 0, '❯'), None);
+    }
+
+    #[test]
+    fn a_choice_at_the_end_of_the_screen_is_a_dialog() {
+        let asks = |text: &str, shows_cursor| {
+            let (text, title, cursor_line) = (text.into(), String::new(), 20);
+            choice(&Capture {
+                text,
+                title,
+                cursor_line,
+                shows_cursor,
+                shell: 0,
+                in_copy_mode: false,
+                has_own_input: true,
+            })
+        };
+        let key = "old\n──────────\n Found a key\n Use it?\n   Yes\n ❯ No\n\n enter to confirm";
+        assert_eq!(asks(key, false).as_deref(), Some("Use it?"));
+        assert_eq!(
+            asks("⣿⣿\nHooks need review\n9 are new.\n› 1. Review\n  2. Trust", false).as_deref(),
+            Some("Hooks need review")
+        );
+        // As `cat` leaves it, and the user's own menu.
+        assert_eq!(asks(key, true), None);
+        assert_eq!(
+            asks("Resume session\n❯ fix the email\nenter to select · esc to close", false),
+            None
+        );
+    }
+}

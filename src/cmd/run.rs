@@ -1,0 +1,27 @@
+//! `run`: any command, with the state of what runs inside it.
+
+use std::ffi::OsString;
+
+use crate::relay::{job, leader, terminal};
+
+#[derive(clap::Args)]
+pub struct Run {
+    /// Show the command's own run: working, and then done or its failure
+    #[arg(long)]
+    job: bool,
+    #[arg(long, hide = true)]
+    lead: bool,
+    /// Such as `ssh devbox`, or `docker exec -it box claude`
+    #[arg(required = true, trailing_var_arg = true)]
+    command: Vec<OsString>,
+}
+
+impl Run {
+    pub fn run(self) -> ! {
+        match self {
+            Run { lead: true, .. } => leader::lead(&self.command),
+            Run { job: true, .. } => job::run(&self.command),
+            Run { .. } => terminal::run(&self.command),
+        }
+    }
+}

@@ -1,0 +1,87 @@
+//! Lets a hook in a sandbox with its own process ids reach the watcher outside, through the shared home.
+//!
+//! The kernel tells the watcher which process has connected, by the pid that it has outside. The
+//! watcher then runs the same command there, on the connection as its input and output.
+
+use std::fs::File;
+use std::io::{self, Read, Write};
+use std::net::Shutdown;
+use std::os::fd::{AsRawFd, OwnedFd};
+use std::os::unix::net::{UnixListener, UnixStream};
+use std::path::Path;
+use std::process::{Command, Stdio};
+use std::time::Duration;
+
+use crate::agent::{self, QUIET};
+use crate::sys::{self, log, process, state_folder};
+
+const SOCKET: &str = "sandbox.socket";
+/// Holds the pid of the sandboxed process that this one stands in for.
+const STANDS_IN_FOR: &str = "CLAUDE_STATE_FOR";
+const ACCEPTS_WITHIN: Duration = Duration::from_millis(400);
+
+/// A socket's path has to be short, and the state folder's need not be.
+fn by_short_path<T>(folder: &Path, open: fn(String) -> io::Result<T>) -> io::Result<T> {
+    let folder = File::open(folder)?;
+    open(format!("/proc/self/fd/{}/{SOCKET}", folder.as_raw_fd()))
+}
+
+/// The process in a sandbox for which this one runs.
+pub fn client() -> Option<u32> {
+    sys::var(STANDS_IN_FOR)?.parse().ok()
+}
+
+/// Has a watcher outside this sandbox run our command line, and returns what that printed.
+/// `None` if there is no such watcher, or if this sandbox has a tmux of its own.
+pub fn hand_out(input: &[u8]) -> Option<String> {
+    let is_tmux = |above: crate::core::Process| process::executable(above.pid, "tmux").is_some();
+    let mut others =
+        (process::may_be_sandboxed() && client().is_none()).then(state_folder::others)?.peekable();
+    others.peek().filter(|_| !process::lineage(std::process::id()).any(is_tmux))?;
+    let mut stream = others.find_map(|folder| {
+        let mut stream = by_short_path(&folder, UnixStream::connect).ok()?;
+        // A watcher that cannot see this process hangs up instead.
+        stream
+            .set_read_timeout(Some(ACCEPTS_WITHIN))
+            .and_then(|()| stream.read_exact(&mut [0]))
+            .ok()?;
+        Some(stream)
+    })?;
+    let mut printed = String::new();
+    let _ = (
+        stream.set_write_timeout(Some(ACCEPTS_WITHIN)),
+        stream.write_all(input),
+        stream.shutdown(Shutdown::Write),
+    );
+    // The command outside has its own deadlines, and may be waiting for the phone.
+    let _ = (stream.set_read_timeout(None), stream.read_to_string(&mut printed));
+    Some(printed)
+}
+
+/// For the watcher, on a thread of its own.
+pub fn serve() {
+    let _ = std::fs::remove_file(state_folder::path().join(SOCKET));
+    let Ok(listener) = by_short_path(state_folder::path(), UnixListener::bind) else { return };
+    for stream in listener.incoming().map_while(Result::ok) {
+        if let Some(pid) = process::peer(&stream) {
+            std::thread::spawn(move || log::failure(stand_in(pid, stream)));
+        }
+    }
+}
+
+fn stand_in(pid: u32, mut stream: UnixStream) -> anyhow::Result<()> {
+    let (words, variables) = (process::arguments(pid), process::variables(pid));
+    anyhow::ensure!(
+        words.get(1).is_some_and(|word| word == "hook" || word == "set"),
+        "a sandbox can only report a state"
+    );
+    // Any other variable could make this program do something for the sandbox outside it.
+    let names = agent::ALL.iter().flat_map(|agent| agent.hook_variables()).chain([&QUIET]);
+    let mut command = Command::new("/proc/self/exe");
+    command.args(&words[1..]).env(STANDS_IN_FOR, pid.to_string());
+    command.envs(names.filter_map(|name| variables.get_key_value(*name)));
+    stream.write_all(b"+")?;
+    let (input, output) = (OwnedFd::from(stream.try_clone()?), OwnedFd::from(stream));
+    command.stdin(input).stdout(output).stderr(Stdio::null()).status()?;
+    Ok(())
+}

@@ -1,0 +1,82 @@
+//! Starts from the panes: notices the agents that have not reported, and looks at their screens.
+//!
+//! An agent prints as it starts, so a pane that has been silent costs one look at its terminal's time.
+
+use super::records::Records;
+use super::servers::TMUX_TIMEOUT;
+use crate::agent;
+use crate::core::{Life, Session};
+use crate::sessions::Arrival;
+use crate::sessions::store::{self, Key, Name};
+use crate::sys::{self, child, log, process, tty};
+use crate::tmux::{Place, Version};
+
+/// The first tmux that may read program status reports. No hook tells of one.
+const READS_REPORTS: Version = Version(3, 9);
+
+/// `all` includes the silent panes. Returns whether an answer to a dialog can be seen only on a screen.
+pub fn check(records: &mut Records, all: bool) -> bool {
+    let mut active = Vec::new();
+    for view in records.board.servers.values() {
+        let Some((snapshot, followed)) =
+            view.snapshot.as_ref().zip(records.servers.answering(&view.server.id))
+        else {
+            continue;
+        };
+        let (all, before) = (all | std::mem::take(&mut followed.is_new), active.len());
+        let panes = snapshot
+            .panes
+            .values()
+            .filter(|pane| !pane.dead && (all || tty::had_output(&pane.tty)));
+        active.extend(panes.map(|pane| (view.server.clone(), pane.clone(), snapshot.is_set_up)));
+        if active.len() > before && snapshot.version >= READS_REPORTS {
+            followed.poll_by(sys::now());
+        }
+    }
+    let mut is_urgent = false;
+    for (server, pane, is_set_up) in active {
+        let name = Name::of_pane(&server, &pane.id);
+        let runs = |it: &&Session| {
+            it.process().is_some() && it.life() == Life::Running && it.ended().is_none()
+        };
+        let running = |records: &Records| {
+            records.board.records.get(&name)?.sessions.iter().rfind(runs).cloned()
+        };
+        if is_set_up
+            && running(records).is_none()
+            && let Some(arrival) = Arrival::launched(&server, &pane)
+        {
+            records.visit(&name, Some(arrival));
+        }
+        if let Some(session) = running(records).filter(Session::needs_screen) {
+            is_urgent |= session.heard().is_some() && !session.dialogs().is_empty();
+            look_at_screen(
+                records,
+                &Place { server, pane: pane.id },
+                &Key::new(&name, &session),
+                &session,
+            );
+        }
+    }
+    is_urgent
+}
+
+fn look_at_screen(
+    records: &mut Records,
+    place: &Place,
+    key: &Key,
+    session: &Session,
+) -> Option<()> {
+    // Inside an editor's terminal, the pane's screen is the editor's.
+    let tty = &records.board.snapshot(&place.server)?.panes.get(&place.pane)?.tty;
+    process::terminal(key.process?.pid).filter(|own| own == tty)?;
+    let (now, followed) = (sys::now(), records.servers.answering(&place.server.id)?);
+    let screen = followed.check(place.capture(child::within(TMUX_TIMEOUT)))?;
+    let sight = agent::of(session.identity()).read_screen(&screen);
+    // A hook that came meanwhile knows better.
+    let note =
+        |own: &mut Session| (own.heard() == session.heard()).then(|| own.note_screen(sight, now));
+    log::failure(store::change(key, note));
+    records.agenda.visit_now(&key.record);
+    Some(())
+}
