@@ -8,6 +8,7 @@ mod support;
 use std::fs::File;
 use std::io::{Read, Write};
 use std::os::fd::{FromRawFd, OwnedFd};
+use std::os::unix::process::CommandExt;
 use std::process::{Command, Stdio};
 use std::sync::mpsc::{self, Receiver};
 use std::thread::sleep;
@@ -32,7 +33,17 @@ fn main() {
         });
     }
     if wanted("rest") {
-        with_sessions(50, |tmux, _| at_rest(tmux));
+        with_sessions(50, |tmux, _| at_rest(tmux, "50 sessions"));
+    }
+    if wanted("noticing") {
+        let home = Home::new();
+        home.run(&["install"]);
+        let tmux = home.tmux("default");
+        (1..50).for_each(|_| _ = tmux.shell(""));
+        at_rest(&tmux, "50 shells and no agent");
+    }
+    if wanted("run") {
+        relay();
     }
 }
 
@@ -143,6 +154,10 @@ struct Terminal {
 
 impl Terminal {
     fn attach(tmux: &Tmux) -> Terminal {
+        Terminal::run(tmux.home, &mut tmux.command(&["attach", "-t", "work"]))
+    }
+
+    fn run(home: &Home, command: &mut Command) -> Terminal {
         let (mut master, mut slave, mut size) =
             (0, 0, libc::winsize { ws_row: 40, ws_col: 160, ws_xpixel: 0, ws_ypixel: 0 });
         // SAFETY: the pointers are valid for the call, and the two descriptors are then ours alone.
@@ -159,9 +174,13 @@ impl Terminal {
             );
             (File::from_raw_fd(master), OwnedFd::from_raw_fd(slave))
         };
-        tmux.home.keep(
-            tmux.command(&["attach", "-t", "work"]).stdin(slave.try_clone().unwrap()).stdout(slave),
-        );
+        let own_terminal = || {
+            Ok(rustix::process::setsid()
+                .and_then(|_| rustix::process::ioctl_tiocsctty(rustix::stdio::stdin()))?)
+        };
+        // SAFETY: both calls are allowed between fork and exec.
+        unsafe { command.pre_exec(own_terminal) };
+        home.keep(command.stdin(slave.try_clone().unwrap()).stdout(slave));
         let (mut screen, (sender, output), mut chunk) =
             (keys.try_clone().unwrap(), mpsc::channel(), [0; 65536]);
         std::thread::spawn(move || {
@@ -226,23 +245,63 @@ fn to_the_screen(tmux: &Tmux, claude: &Claude) {
     );
 }
 
-fn at_rest(tmux: &Tmux) {
+fn at_rest(tmux: &Tmux, what: &str) {
     let _terminal = Terminal::attach(tmux);
-    let process = std::path::PathBuf::from(format!("/proc/{}", tmux.home.watcher()));
+    let folder = |pid| std::path::PathBuf::from(format!("/proc/{pid}"));
     let number = |text: &str| text.split_whitespace().next().unwrap().parse::<f64>().unwrap();
-    let threads = || process.join("task").read_dir().expect("this part needs Linux").flatten();
-    let nanoseconds = || {
-        threads()
-            .map(|thread| number(&tmux.home.read(thread.path().join("schedstat"))))
-            .sum::<f64>()
+    let nanoseconds = |pid| {
+        let threads = folder(pid).join("task").read_dir().expect("this part needs Linux").flatten();
+        threads.map(|thread| number(&tmux.home.read(thread.path().join("schedstat")))).sum::<f64>()
     };
-    sleep(Duration::from_secs(5));
-    let before = nanoseconds();
+    sleep(Duration::from_secs(12));
+    let pids = [tmux.home.watcher(), tmux.pid];
+    let before = pids.map(nanoseconds);
     sleep(REST);
-    let share = (nanoseconds() - before) / REST.as_nanos() as f64 * 100.0;
-    let resident =
-        number(tmux.home.read(process.join("status")).split("VmRSS:").nth(1).unwrap()) / 1024.0;
+    let [own, server] =
+        [0, 1].map(|at| (nanoseconds(pids[at]) - before[at]) / REST.as_nanos() as f64 * 100.0);
+    let status = tmux.home.read(folder(pids[0]).join("status"));
+    let resident = number(status.split("VmRSS:").nth(1).unwrap()) / 1024.0;
     println!(
-        "\nthe watcher, with 50 sessions at rest: {share:.3}% of a core, {resident:.1} MB resident"
+        "\nat rest, with {what}: the watcher {own:.3}% of a core and {resident:.1} MB, tmux {server:.3}%"
     );
+}
+
+/// Each with and without `run`, in turns.
+fn relay() {
+    let home = Home::new();
+    let terminals = ["", "claude-state run"].map(|run| {
+        let line = format!("exec {run} sh -c 'stty raw -echo; echo; exec cat'");
+        Terminal::run(&home, home.command("sh").args(["-c", &line]))
+    });
+    sleep(Duration::from_secs(1));
+    let echo = |terminal: &Terminal| {
+        sleep(Duration::from_millis(10));
+        terminal.output.try_iter().for_each(drop);
+        let began = Instant::now();
+        terminal.press("x");
+        terminal.output.recv().map(|_| began.elapsed()).unwrap()
+    };
+    let (bare, ours) = (0..300).map(|_| (echo(&terminals[0]), echo(&terminals[1]))).unzip();
+    println!("\na key's echo: {:.3} ms, and {:.3} ms under run", median(bare), median(ours));
+
+    let (tmux, mut random) = (home.tmux("default"), fastrand::Rng::with_seed(1));
+    let _terminal = Terminal::attach(&tmux);
+    let mut text = String::new();
+    while text.len() < 40_000_000 {
+        let word: String = (0..random.usize(2..9)).map(|_| random.lowercase()).collect();
+        text += &match random.u8(..12) {
+            0 => format!("{word}\n"),
+            1 => format!("\x1b[3{}m{word}\x1b[m ", random.u8(1..7)),
+            _ => word + " ",
+        };
+    }
+    home.write("text", text);
+    let show = |run: &str| {
+        let (line, began) = (format!("{run} cat text; tmux wait-for -S shown"), Instant::now());
+        tmux.run(&["new-window", &line, ";", "wait-for", "shown"]);
+        began.elapsed()
+    };
+    let (bare, ours) = (0..5).map(|_| (show(""), show("claude-state run"))).unzip();
+    let (bare, ours) = (median(bare), median(ours));
+    println!("40 MB in a pane: {bare:.0} ms, and {:.2} times that under run", ours / bare);
 }

@@ -130,7 +130,7 @@ fn suspicion(server: &Server, pane: &Pane) -> Option<(String, String)> {
         .ok()?;
     // A teammate's pane has no state by design, a nested tmux has panes of its own, and a shell
     // at its prompt may have an agent's last screen above it.
-    let is_shell = front == pane.pid && program.ends_with("sh") && program != "ssh";
+    let is_shell = front == pane.pid && process::is_shell(front);
     let is_explained = is_shell
         || program == "tmux"
         || process::family(front)

@@ -1,6 +1,7 @@
 //! `run`: any command, with the state of what runs inside it.
 
 use std::ffi::OsString;
+use std::path::PathBuf;
 
 use crate::relay::{job, leader, terminal};
 
@@ -10,7 +11,7 @@ pub struct Run {
     #[arg(long)]
     job: bool,
     #[arg(long, hide = true)]
-    lead: bool,
+    lead: Option<PathBuf>,
     /// Such as `ssh devbox`, or `docker exec -it box claude`
     #[arg(required = true, trailing_var_arg = true)]
     command: Vec<OsString>,
@@ -19,7 +20,7 @@ pub struct Run {
 impl Run {
     pub fn run(self) -> ! {
         match self {
-            Run { lead: true, .. } => leader::lead(&self.command),
+            Run { lead: Some(outer), .. } => leader::lead(&self.command, &outer),
             Run { job: true, .. } => job::run(&self.command),
             Run { .. } => terminal::run(&self.command),
         }

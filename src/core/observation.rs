@@ -71,7 +71,7 @@ pub enum Observation {
         job: Option<String>,
         spare: bool,
     },
-    /// The status file is being written, and has to be read again by this time.
+    /// A file of the agent's is being written, and has to be read again by this time.
     Unreadable(Time),
     Parked(Option<Parked>),
     /// The process that runs the background task with this index.

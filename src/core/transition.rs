@@ -140,6 +140,10 @@ impl Session {
     pub fn observe(&mut self, observation: Observation, now: Time) {
         match observation {
             Observation::Registered { id, name, job, spare } => {
+                // Only with hooks turned off is this the first news of a `/clear`.
+                if self.identity.id.as_ref().is_some_and(|known| *known != id) {
+                    self.apply(Event::Started, now);
+                }
                 (self.identity.id, self.identity.job) = (Some(id), job);
                 (self.name, self.spare) = (name, spare);
             }
@@ -161,7 +165,13 @@ impl Session {
                 }
             }
             Observation::Unreadable(until) => self.read_again = Some(until),
-            Observation::Parked(parked) => self.parked = parked,
+            Observation::Parked(parked) => {
+                // What was copied from a worker goes with it.
+                if self.heard.is_none() && self.parked.is_some() && parked.is_none() {
+                    self.apply(Event::Started, now);
+                }
+                self.parked = parked;
+            }
             Observation::TaskRuns(index, process) => self.tasks[index].process = Some(process),
             Observation::Exited(process) => {
                 self.tasks.retain(|task| task.process != Some(process));

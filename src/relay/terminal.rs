@@ -74,11 +74,9 @@ impl Relay {
         rustix::fs::fcntl_setfl(&inner, OFlags::NONBLOCK)?;
         let ((signals, mut to_relay), mut command) =
             (io::pipe()?, Command::new(std::env::current_exe()?));
-        command
-            .args(["run", "--lead", "--"])
-            .args(words)
-            .stdin(theirs.try_clone()?)
-            .stdout(theirs.try_clone()?);
+        let outer = termios::ttyname(stdin(), Vec::new())?;
+        command.args(["run", "--lead", &outer.to_string_lossy(), "--"]).args(words);
+        command.stdin(theirs.try_clone()?).stdout(theirs.try_clone()?);
         if isatty(stderr()) {
             command.stderr(theirs);
         }

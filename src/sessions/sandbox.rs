@@ -31,14 +31,18 @@ pub fn client() -> Option<u32> {
     sys::var(STANDS_IN_FOR)?.parse().ok()
 }
 
-/// Has a watcher outside this sandbox run our command line, and returns what that printed.
-/// `None` if there is no such watcher, or if this sandbox has a tmux of its own.
-pub fn hand_out(input: &[u8]) -> Option<String> {
-    let is_tmux = |above: crate::core::Process| process::executable(above.pid, "tmux").is_some();
+/// A connection to the watcher outside this sandbox. One with a tmux of its own has its own watcher.
+fn connect() -> Option<UnixStream> {
     let mut others =
         (process::may_be_sandboxed() && client().is_none()).then(state_folder::others)?.peekable();
-    others.peek().filter(|_| !process::lineage(std::process::id()).any(is_tmux))?;
-    let mut stream = others.find_map(|folder| {
+    // A sandbox may show the machine's own /proc, in which our pid is another.
+    let own = std::process::id();
+    let has_own_proc =
+        || std::fs::read_link("/proc/self").is_ok_and(|it| it == Path::new(&own.to_string()));
+    let has_tmux =
+        || process::lineage(own).any(|above| process::executable(above.pid, "tmux").is_some());
+    others.peek().filter(|_| !(has_own_proc() && has_tmux()))?;
+    others.find_map(|folder| {
         let mut stream = by_short_path(&folder, UnixStream::connect).ok()?;
         // A watcher that cannot see this process hangs up instead.
         stream
@@ -46,8 +50,16 @@ pub fn hand_out(input: &[u8]) -> Option<String> {
             .and_then(|()| stream.read_exact(&mut [0]))
             .ok()?;
         Some(stream)
-    })?;
-    let mut printed = String::new();
+    })
+}
+
+pub fn has_watcher_outside() -> bool {
+    connect().is_some()
+}
+
+/// Has the watcher outside run our command line, and returns what that printed.
+pub fn hand_out(input: &[u8]) -> Option<String> {
+    let (mut stream, mut printed) = (connect()?, String::new());
     let _ = (
         stream.set_write_timeout(Some(ACCEPTS_WITHIN)),
         stream.write_all(input),
@@ -71,16 +83,15 @@ pub fn serve() {
 
 fn stand_in(pid: u32, mut stream: UnixStream) -> anyhow::Result<()> {
     let (words, variables) = (process::arguments(pid), process::variables(pid));
-    anyhow::ensure!(
-        words.get(1).is_some_and(|word| word == "hook" || word == "set"),
-        "a sandbox can only report a state"
-    );
+    stream.write_all(b"+")?;
+    if !words.get(1).is_some_and(|word| word == "hook" || word == "set") {
+        return Ok(());
+    }
     // Any other variable could make this program do something for the sandbox outside it.
     let names = agent::ALL.iter().flat_map(|agent| agent.hook_variables()).chain([&QUIET]);
     let mut command = Command::new("/proc/self/exe");
     command.args(&words[1..]).env(STANDS_IN_FOR, pid.to_string());
     command.envs(names.filter_map(|name| variables.get_key_value(*name)));
-    stream.write_all(b"+")?;
     let (input, output) = (OwnedFd::from(stream.try_clone()?), OwnedFd::from(stream));
     command.stdin(input).stdout(output).stderr(Stdio::null()).status()?;
     Ok(())

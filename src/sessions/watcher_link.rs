@@ -156,6 +156,10 @@ pub fn retire_version_0_1() {
 
 /// The watcher gets its lock as its stdin, so that of many who try at once only one starts it.
 pub fn start(program: &Path) -> Result<()> {
+    // Two would write to the same panes, and this one could not see their processes.
+    if super::sandbox::has_watcher_outside() {
+        return Ok(());
+    }
     let lock = files::open_private(&state_folder::path().join(LOCK));
     let lock = lock.context("cannot start the watcher")?;
     if lock.try_lock().is_err() {

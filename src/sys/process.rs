@@ -54,6 +54,25 @@ pub fn family(pid: u32) -> impl Iterator<Item = u32> {
         .take(256)
 }
 
+/// The number of a set of process ids, from a text that ends in Linux's name for it, `pid:[NUMBER]`.
+pub fn namespace_in(name: &str) -> Option<u64> {
+    let number = name.rsplit_once("pid:[")?.1.strip_suffix(']')?.parse().ok();
+    // The kernel gives out no smaller ones.
+    number.filter(|number| *number > 1 << 31)
+}
+
+pub fn namespace(pid: u32) -> Option<u64> {
+    namespace_in(std::fs::read_link(format!("/proc/{pid}/ns/pid")).ok()?.to_str()?)
+}
+
+pub fn is_shell(pid: u32) -> bool {
+    let name =
+        arguments(pid).first().and_then(|word| Some(word.rsplit(['/', '-']).next()?.to_owned()));
+    name.is_some_and(|name| {
+        "sh bash dash zsh fish ksh tcsh csh nu".split(' ').any(|shell| shell == name)
+    })
+}
+
 /// Whether it is the program `name`, or a script of that name under an interpreter.
 pub fn runs(pid: u32, name: &str) -> bool {
     let stem = |word: &String| Some(Path::new(word).file_stem()?.to_str()?.to_owned());

@@ -1,29 +1,36 @@
 //! Questions about a terminal, by its path.
 
+use std::fs::File;
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::Path;
 use std::time::Duration;
 
-use rustix::termios::{LocalModes, tcgetattr};
+use rustix::termios::{LocalModes, tcgetattr, tcgetwinsize};
 
 use super::process;
 
 /// Linux updates a terminal's time of change only every eight seconds.
-const RECENT: Duration = Duration::from_secs(10);
+const RECENT: Duration = Duration::from_secs(11);
 
-/// Always true in the first two seconds after any output, and never after ten.
+/// Always true in the first three seconds after any output, and never after eleven.
 pub fn had_output(tty: &Path) -> bool {
     let written = tty.metadata().and_then(|file| file.modified());
     written.is_ok_and(|written| super::wall_now().distance(written.into()) < RECENT)
 }
 
+pub fn open(tty: &Path) -> Option<File> {
+    File::options().read(true).custom_flags(libc::O_NOCTTY | libc::O_NONBLOCK).open(tty).ok()
+}
+
 /// Whether its program reads single keys, as an editor or a relay does.
 pub fn is_raw(tty: &Path) -> bool {
-    let mut options = std::fs::File::options();
-    let file = options.read(true).custom_flags(libc::O_NOCTTY | libc::O_NONBLOCK).open(tty);
-    file.is_ok_and(|file| {
-        tcgetattr(file).is_ok_and(|it| !it.local_modes.contains(LocalModes::ICANON))
-    })
+    let modes = open(tty).and_then(|file| tcgetattr(file).ok());
+    modes.is_some_and(|modes| !modes.local_modes.contains(LocalModes::ICANON))
+}
+
+/// Columns and lines.
+pub fn size(tty: &Path) -> Option<(u16, u16)> {
+    tcgetwinsize(open(tty)?).ok().map(|size| (size.ws_col, size.ws_row))
 }
 
 /// Whether it is the process's controlling terminal, or its output.

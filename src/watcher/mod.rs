@@ -38,6 +38,10 @@ use sources::{Sources, Wake};
 const TICK: Duration = Duration::from_millis(800);
 /// For a dialog whose answer shows only on the screen.
 const FAST_TICK: Duration = Duration::from_millis(300);
+/// With no session, a tick only has to notice an agent that starts.
+const SLOW_TICK: Duration = Duration::from_secs(2);
+/// How often every process and every silent pane is searched for agents.
+const SEARCH: Duration = Duration::from_secs(300);
 /// How often everything is compared with its source, in case an event was lost.
 const SWEEP: Duration = Duration::from_secs(30);
 /// How long it stays with nothing to watch.
@@ -55,6 +59,7 @@ struct Watcher {
     test_pings: Vec<JoinHandle<()>>,
     next_tick: Time,
     next_sweep: Time,
+    next_search: Time,
     folder_has_moved: bool,
     /// A newer program, which takes over.
     successor: Option<PathBuf>,
@@ -109,6 +114,7 @@ pub fn run() -> Result<()> {
 fn detach() {
     let _ = rustix::process::setsid();
     sys::process::yield_to_others();
+    sys::signals::Signals::new(1..32).block(false);
     let inherited =
         sys::files::names("/dev/fd".as_ref()).into_iter().filter_map(|name| name.parse().ok());
     for descriptor in inherited.filter(|descriptor| *descriptor > 2) {
@@ -134,6 +140,7 @@ impl Watcher {
             test_pings: Vec::new(),
             next_tick: Time(0),
             next_sweep: Time(0),
+            next_search: Time(0),
             folder_has_moved: false,
             successor: None,
         }
@@ -151,24 +158,44 @@ impl Watcher {
             || !(board.records.is_empty() && agenda.visits.is_empty() && board.rows().is_empty())
     }
 
+    /// There is nothing to watch but the panes, for an agent that starts.
+    fn only_waits(&self) -> bool {
+        let Records { board, pings, .. } = &self.records;
+        board.records.is_empty() && board.has_set_up_server() && pings.modes == Modes::default()
+    }
+
     fn step(&mut self, own: &Binary) {
         let Records { agenda, servers, pings, .. } = &self.records;
         let planned = [servers.next_poll(), pings.next_flush(sys::now())].into_iter().flatten();
         let planned = planned.chain(agenda.visits.values().copied());
         let soonest = planned.fold(self.next_tick.min(self.next_sweep), Time::min);
-        for wake in self.sources.wait(soonest.since(sys::now()).min(TICK)) {
+        for wake in self.sources.wait(soonest.since(sys::now()).min(SLOW_TICK)) {
             self.handle(wake, own);
         }
         let now = sys::now();
-        let sweeps = now >= self.next_sweep;
-        if sweeps {
+        let searches = now >= self.next_search;
+        if searches {
+            (self.next_search, self.next_sweep) = (now + SEARCH, now);
+            store::note_registries();
+        }
+        if now >= self.next_sweep {
             (self.next_sweep, self.next_tick) = (now + SWEEP, now);
             self.sweep();
+            if self.only_waits() {
+                self.next_sweep = self.next_search;
+            }
         }
         if now >= self.next_tick {
             self.tick(now);
-            self.next_tick =
-                now + if panes::check(&mut self.records, sweeps) { FAST_TICK } else { TICK };
+            let is_urgent = panes::check(&mut self.records, searches);
+            self.next_tick = now
+                + if is_urgent {
+                    FAST_TICK
+                } else if self.only_waits() {
+                    SLOW_TICK
+                } else {
+                    TICK
+                };
         }
         let records = &mut self.records;
         records.servers.poll_due(&mut records.board, &mut records.agenda);
@@ -183,6 +210,10 @@ impl Watcher {
         due.iter().for_each(|(name, _)| records.visit(name, None));
         if std::mem::take(&mut records.agenda.redraw) {
             drawing::draw(records);
+            if !records.board.records.is_empty() {
+                self.next_tick = self.next_tick.min(now + TICK);
+                self.next_sweep = self.next_sweep.min(now + SWEEP);
+            }
             self.processes.watch_exits(&records.board, &mut self.sources);
             self.watch_registries();
         }
@@ -268,7 +299,6 @@ impl Watcher {
         store::names()
             .chain(board.records.keys().cloned())
             .for_each(|name| agenda.visit_now(&name));
-        store::note_registries();
         (board.noted_registries, agenda.redraw) = (store::registries(), true);
         self.watched.clear();
     }

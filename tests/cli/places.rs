@@ -67,8 +67,9 @@ fn the_pane_decides_and_not_the_variable() {
     // As an editor with windows of its own, in the foreground and in the background.
     let editor = "(echo Stop; sleep 99) | script -qc 'agent editor' /dev/null >/dev/null";
     let [front, back] = [editor, &format!("{editor} &")].map(|line| tmux.shell(line));
-    until([Value::Null, Value::Null], || panes(&home));
-    assert_eq!([&front, &back, "%0"].map(|pane| tmux.state(pane)), [""; 3]);
+    let piped = tmux.shell("(echo Stop; sleep 99) | timeout 99 agent editor >/dev/null &");
+    until(vec![Value::Null; 3], || panes(&home));
+    assert_eq!([&front, &back, &piped, "%0"].map(|pane| tmux.state(pane)), [""; 4]);
     until_has("✓ editor", || tmux.run(&["show", "-gqv", "@claude_summary"]));
     assert!(tmux.ask(&["summary", "--plain"]).contains("✓ editor"));
 }
@@ -109,7 +110,63 @@ fn two_sandboxes_each_keep_their_own_state_though_they_hide_tmux() {
     until(["done", ""], || [&a, &b].map(|pane| tmux.state(pane)));
     let by_hand = tmux.shell(&format!("{sandbox} claude-state set needs-you"));
     until("needs-you", || tmux.state(&by_hand));
+    let without_proc =
+        tmux.shell("bwrap --dev-bind / / --unshare-pid sh -c 'claude-state list; agent c'");
+    until_has("ready", || tmux.screen(&without_proc));
+    tmux.keys(&without_proc, &["Stop", "Enter"]);
+    until("done", || tmux.state(&without_proc));
     assert_eq!(home.watchers().len(), 1);
+}
+
+#[test]
+fn a_container_that_shares_the_home_shows_in_the_pane_of_its_client() {
+    let home = Home::new();
+    home.script("bin/agent", AGENT);
+    let tmux = home.tmux("default");
+    tmux.ask(&["init"]);
+    let client = tmux.shell("stty raw; stty size >size; echo ready; sleep 99");
+    let size = until_has(" ", || home.read("size"));
+    until_has("sleep", || tmux.run(&["display", "-p", "-t", &client, "#{pane_current_command}"]));
+    // The test is the engine, so the container descends from no pane.
+    let (lines, columns) = size.trim().split_once(' ').unwrap();
+    let inside = format!(
+        "stty rows {lines} cols {columns}; bwrap --dev-bind / / --unshare-pid --proc /proc --die-with-parent agent box"
+    );
+    let mut engine = feed(
+        home.command("sh").args([
+            "-c",
+            "(echo Stop; sleep 20) | script -qc \"$0\" /dev/null",
+            &inside,
+        ]),
+        b"",
+    );
+    until("done", || tmux.state(&client));
+    let _ = (engine.kill(), engine.wait());
+}
+
+#[test]
+fn a_usage_limit_is_idle_only_if_it_goes_on_by_itself() {
+    let home = Home::new();
+    home.collect_pings("remind_after = \"1s\"");
+    let tmux = home.tmux("default");
+    let said = "You've hit your 5-hour limit · resets 4:21pm (UTC)";
+    let notice = json!({"type": "system", "timestamp": "2999-01-01T00:00:00Z", "content": "Usage limit reached · set to continue automatically at 4:21pm"});
+    let [waits, stops] = [("waits", notice), ("stops", json!({}))].map(|(name, entry)| {
+let (claude, transcript) = (Claude::start(&tmux, name), home.write(name, format!("{entry}\n")));
+claude.work();
+claude.hook(event("StopFailure", json!({"error": "rate_limit", "last_assistant_message": said, "transcript_path": transcript})));
+claude.status("idle");
+claude
+});
+    until(3, || home.pings().len());
+    assert_eq!([waits, stops].map(|claude| tmux.state(&claude.pane)), ["idle", "needs-you"]);
+    assert_eq!(home.list()[1]["detail"], said);
+    let own =
+        home.pings().into_iter().filter(|ping| ping["title"].as_str().unwrap().ends_with("waits"));
+    assert_eq!(
+        own.map(|ping| ping["body"].clone()).collect::<Vec<_>>(),
+        [format!("Paused: {said}")]
+    );
 }
 
 #[test]
@@ -132,6 +189,28 @@ fn a_quiet_listener_is_a_service_and_a_busy_one_a_job() {
     });
     quiet.becomes("done");
     assert_eq!([busy, waits].map(|claude| tmux.state(&claude.pane)), ["working"; 2]);
+}
+
+#[test]
+fn with_hooks_turned_off_the_transcript_says_how_a_turn_ended() {
+    let home = Home::new();
+    let tmux = home.tmux("default");
+    tmux.ask(&["init"]);
+    let claude = Claude::unheard(&tmux, "api", "exec sleep 3600");
+    let entry = |kind, text, is_error| json!({"type": kind, "isApiErrorMessage": is_error, "message": {"content": [{"type": "text", "text": text}]}});
+    for (mut entry, state) in [
+        (entry("assistant", "Fixed.", false), "done"),
+        (entry("user", "[Request interrupted by user]", false), "idle"),
+        (entry("assistant", "API Error: 400", true), "needs-you"),
+    ] {
+        claude.status("busy");
+        claude.becomes("working");
+        claude.status("idle");
+        entry["timestamp"] =
+            humantime::format_rfc3339_millis(std::time::SystemTime::now()).to_string().into();
+        home.write(&format!(".claude/projects/-api/{}.jsonl", claude.id), entry.to_string());
+        claude.becomes(state);
+    }
 }
 
 #[test]

@@ -86,6 +86,25 @@ os._exit(got[:len(sent)] != sent)"#);
 }
 
 #[test]
+fn the_terminal_is_restored_even_when_it_is_killed() {
+    let home = Home::new();
+    let tmux = home.tmux("default");
+    let run = "sh -c 'echo $$ >pid; exec claude-state run sh -c \"echo ready; sleep 99\"'";
+    let pane = tmux.run(&[
+        "new-window",
+        "-dP",
+        "-F#{pane_id}",
+        &format!("stty -g >before; {run}; sleep 99"),
+    ]);
+    until_has("ready", || tmux.screen(&pane));
+    let tty = tmux.run(&["display", "-p", "-t", &pane, "#{pane_tty}"]);
+    let modes = || text(&home.command("sh").args(["-c", "stty -g <$0", &tty]).output().unwrap());
+    assert_ne!(modes(), home.read("before").trim());
+    signal(home.read("pid").trim().parse().unwrap(), Signal::KILL);
+    until(home.read("before").trim(), modes);
+}
+
+#[test]
 fn with_no_terminal_it_becomes_the_command() {
     let home = Home::new();
     let mut command = home.program(&["run", "sh", "-c", "echo $$; cat; kill -USR1 $$"]);

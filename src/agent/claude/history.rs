@@ -107,9 +107,12 @@ pub fn last_event(session: &Session, look: Look) -> Option<(Event, Time)> {
 /// Whether it has said, since the turn met its usage limit, that it goes on by itself or no longer will.
 pub fn resumes(session: &Session, look: Look) -> Option<bool> {
     transcript::search(session.identity().transcript.as_deref(), &["utomatic"], &|entry| {
-        let is_new = entry.is("type", "system")
-            && transcript::time(entry, look.clock) >= session.turn().prompted;
-        let notice = entry.text("content").filter(|_| is_new)?.to_lowercase();
+        // After its own menu, it is the output of a local command.
+        let output = || words(entry).filter(|words| words.starts_with("<local-command-stdout>"));
+        let notice = if entry.is("type", "system") { entry.text("content") } else { output() };
+        let notice = notice
+            .filter(|_| transcript::time(entry, look.clock) >= session.turn().prompted)?
+            .to_lowercase();
         notice.contains("continu").then(|| !notice.contains("cancel"))
     })
 }

@@ -65,7 +65,10 @@ impl Agent for Claude {
         let is_plain = is_hook
             && (caller.variable)("TMUX_PANE").is_some()
             && (caller.variable)("CLAUDE_CODE_SESSION_ATTENDED").is_some_and(|it| it == "1");
+        let in_editor =
+            (caller.variable)("CLAUDE_CODE_ENTRYPOINT").is_some_and(|it| it == registry::EDITOR);
         let pane = match (!is_plain).then(|| registry::read(&folder, agent)) {
+            _ if is_hook && in_editor => Pane::Absent,
             None => Pane::Inherited,
             Some(Ok(entry)) if !is_hook && entry.session_id != report.session_id => {
                 return Origin::default();

@@ -48,35 +48,36 @@ pub fn observe(session: &mut Session, look: Look) -> Option<Witness> {
 /// With hooks turned off, only the transcript tells a finished turn from an interrupted one.
 fn without_hooks(session: &mut Session, witness: Option<Witness>, look: Look) -> Option<Witness> {
     let works = |it: Witness| matches!(it.status, Status::Busy | Status::Waiting);
-    let known = session.witness().filter(|known| works(*known));
-    let Some(rest) = witness.filter(|it| !works(*it) && known.is_some()) else { return witness };
-    match history::last_event(session, look) {
-        Some((Event::Prompted(_), _)) | None if look.now < rest.since + DEBOUNCE => {
-            session
-                .observe(Observation::Unreadable(look.now + Duration::from_millis(50)), look.now);
-            return known;
+    let (known, now) = (session.witness(), look.now);
+    let is_new = |rest: &Witness| {
+        known.is_some_and(|known| known != *rest || now < rest.since + TRANSCRIPT_LAGS)
+    };
+    let Some(rest) = witness.filter(|it| !works(*it)).filter(is_new) else { return witness };
+    session.observe(Observation::Unreadable(now + DEBOUNCE / 4), now);
+    // An older entry is of an earlier turn: a local command such as /context also shows as busy.
+    let is_of_this_turn =
+        |at: Time| at > session.turn().stopped && at + TRANSCRIPT_LAGS > rest.since;
+    match history::last_event(session, look).filter(|(_, at)| is_of_this_turn(*at)) {
+        Some((Event::Prompted(_), _)) | None if now < rest.since + DEBOUNCE => {
+            return known.filter(|known| works(*known)).or(witness);
         }
-        Some((Event::Prompted(_), _)) => session.apply(Event::Interrupted, look.now),
-        // An older one is of an earlier turn: a local command such as /context also shows as busy.
-        Some((event, at))
-            if at > session.turn().stopped && Some(at) >= known.map(|it| it.since) =>
-        {
-            session.apply(event, look.now)
-        }
-        _ => {}
+        Some((Event::Prompted(_), _)) => session.apply(Event::Interrupted, now),
+        Some((event, _)) => session.apply(event, now),
+        None => {}
     }
     witness
 }
 
 /// At some limits it asks what to do instead of waiting, and older versions just stop.
 fn note_limit(session: &mut Session, witness: Option<Witness>, look: Look) {
-    let (asks, told_by) = (
-        witness.is_some_and(|it| it.status == Status::Menu),
-        session.turn().stopped + TRANSCRIPT_LAGS,
-    );
+    let asks = witness.is_some_and(|it| it.status == Status::Menu);
+    let told_by = witness.map(|it| it.since).unwrap_or_default().max(session.turn().stopped)
+        + TRANSCRIPT_LAGS;
     let observation = match history::resumes(session, look) {
         Some(false) => Observation::Interrupted,
-        None if !asks && look.now < told_by => Observation::Unreadable(told_by),
+        None if !asks && look.now < told_by => {
+            Observation::Unreadable(told_by.min(look.now + DEBOUNCE))
+        }
         resumes => Observation::Resumes(resumes.is_some()),
     };
     session.observe(observation, look.now);

@@ -11,6 +11,8 @@ use crate::agent::json::Object;
 use crate::core::{Process, Status, Time, WallTime, text};
 use crate::sys::{self, dirs, files, process};
 
+/// The entry point of the extension for editors.
+pub const EDITOR: &str = "claude-vscode";
 const MOST_BYTES: u64 = 1 << 20;
 const WRITE_TAKES: Duration = Duration::from_millis(500);
 
@@ -29,6 +31,8 @@ pub struct Entry {
     /// Started ahead of need. It is no session of the user's.
     pub spare: bool,
     proc_start: Option<String>,
+    /// The set of process ids in which its pid counts.
+    namespace: Option<u64>,
     started: Option<WallTime>,
 }
 
@@ -79,8 +83,14 @@ pub fn read_as(folder: &Path, process: Process, pid: u32) -> Result<Entry, ReadE
         || file.metadata().and_then(|file| file.modified()).map_or(WallTime(0), WallTime::from);
     let bytes = files::read_start(&file, MOST_BYTES).map_err(|_| ReadError::Damaged)?;
     // After SIGKILL the file stays, and the pid may be another process's by now.
-    let is_its_own =
-        |it: &Entry| process::was_started_at(process, it.proc_start.as_deref(), it.started);
+    // A sandbox that shows the machine's /proc writes the start time of the wrong process.
+    let is_its_own = |it: &Entry| match it
+        .namespace
+        .zip(it.namespace.and_then(|_| process::namespace(process.pid)))
+    {
+        Some((written, own)) if written != own || pid != process.pid => written == own,
+        _ => process::was_started_at(process, it.proc_start.as_deref(), it.started),
+    };
     match Entry::parse(&String::from_utf8_lossy(&bytes), written) {
         Some(entry) => Some(entry).filter(is_its_own).ok_or(ReadError::Missing),
         None => match WRITE_TAKES.checked_sub(sys::wall_now().distance(written())) {
@@ -117,10 +127,11 @@ impl Entry {
             job: entry.text("jobId"),
             parked_job: entry.text("parkedJobId"),
             updated,
-            in_editor: entry.is("entrypoint", "claude-vscode"),
+            in_editor: entry.is("entrypoint", EDITOR),
             background: entry.is("kind", "bg"),
             spare: entry.flag("spare"),
             proc_start: entry.raw("procStart").map(|start| start.trim_matches('"').into()),
+            namespace: entry.text("pidDomain").as_deref().and_then(process::namespace_in),
             started: time("startedAt"),
         })
     }
