@@ -2,6 +2,9 @@
 
 use crate::tmux::Capture;
 
+/// The headings of menus that the user opens with a flag.
+const MENUS: [&str; 3] = ["resume session", "resume a previous", "fork a previous"];
+
 #[derive(Clone, Copy, Default)]
 struct Style {
     dim: bool,
@@ -56,14 +59,15 @@ pub fn choice(screen: &Capture) -> Option<String> {
     let has_words = |line: &&String| line.contains(char::is_alphabetic);
     let mut above: Vec<_> = lines[..marked].iter().rev().take_while(has_words).take(40).collect();
     above.reverse();
-    let is_menu = above.iter().any(|line| line.starts_with("Resume ") || line.starts_with("Fork "));
+    let is_menu =
+        lines.iter().any(|line| MENUS.iter().any(|it| line.to_lowercase().starts_with(it)));
     let asks = |line: &&&String| {
         line.split(' ').any(|word| word.ends_with('?')) || line.starts_with("Choose ")
     };
     let heading =
         above.iter().find(asks).or(above.iter().find(|line| line.ends_with(':'))).or(above.first());
-    ((is_numbered || has_keys) && !is_menu)
-        .then(|| heading.map_or("a choice is open".into(), |line| line.to_string()))
+    // With no words above it, the mark is a prompt's, under its rule.
+    heading.filter(|_| (is_numbered || has_keys) && !is_menu).map(|line| line.to_string())
 }
 
 /// Each character with its style, which carries over from one line to the next.
@@ -147,9 +151,6 @@ mod tests {
         );
         // As `cat` leaves it, and the user's own menu.
         assert_eq!(asks(key, true), None);
-        assert_eq!(
-            asks("Resume session\n❯ fix the email\nenter to select · esc to close", false),
-            None
-        );
+        assert_eq!(asks("Resume Session\n╭──╮\nshop\n❯ fix it\nesc to close", false), None);
     }
 }

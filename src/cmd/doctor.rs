@@ -10,7 +10,7 @@ use crate::agent::{self, Setup};
 use crate::core::text;
 use crate::ping::outbox;
 use crate::ping::settings::Settings;
-use crate::sessions::{Board, Modes, View, store, watcher_link};
+use crate::sessions::{Board, Modes, View, nesting, store, watcher_link};
 use crate::setup::edit::Edit;
 use crate::setup::hooks::Finding;
 use crate::setup::tmux_conf;
@@ -173,7 +173,8 @@ fn live_bar() -> Vec<Finding> {
 
 fn disagreement(server: &Server) -> Option<String> {
     let board = Board::load();
-    let (all, snapshot) = (board.rows_for_bar(&board.rows(), server), board.snapshot(server)?);
+    let (all, snapshot) =
+        (nesting::rows_for_bar(&board, &board.rows(), server), board.snapshot(server)?);
     let rows: Vec<_> = all.iter().filter(|row| row.is_in(server)).collect();
     if let Some(row) =
         rows.iter().find(|row| row.pane.is_some_and(|pane| pane.state != Some(row.state)))

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use anyhow::Result;
 
 use crate::core::{Record, Session, State};
-use crate::sessions::{Board, Modes, Row, View, store, watcher_link};
+use crate::sessions::{Board, Modes, Row, View, nesting, store, watcher_link};
 use crate::sys::{log, process};
 use crate::tmux::Server;
 use crate::ui::bar::{self, Bar};
@@ -56,7 +56,7 @@ impl Summary {
         let as_shown = |row| Some(Row { state: state(&row)?, ..row });
         let mut rows: Vec<_> = board.rows().into_iter().filter_map(as_shown).collect();
         rows.sort_by_key(Row::urgency);
-        let rows = board.rows_for_bar(&rows, &server);
+        let rows = nesting::rows_for_bar(&board, &rows, &server);
         let is_watched_for = snapshot.is_set_up || !rows.is_empty();
         if is_watched_for && (!watcher_link::is_running() || store::server(&server.id).is_none()) {
             log::failure(store::register(&server));

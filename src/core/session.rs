@@ -190,7 +190,8 @@ impl Session {
         witness: Option<Witness> = witness,
         seen: bool = seen,
     }
-    borrowers! { identity: Identity, turn: Turn, dialogs: [Dialog], tasks: [Task], parked: Option<Parked>, sight: Option<(Sight, Time)> }
+    borrowers! { identity: Identity, turn: Turn, dialogs: [Dialog], tasks: [Task] }
+    borrowers! { parked: Option<Parked>, sight: Option<(Sight, Time)> }
 
     pub fn new(identity: Identity) -> Session {
         Session { identity, ..Session::default() }

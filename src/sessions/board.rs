@@ -10,8 +10,8 @@ use super::store::{self, Key, Name};
 use super::{Arrival, Entry, Row, watcher_link};
 use crate::agent::Look;
 use crate::core::{DEBOUNCE, Record, Session, Title};
-use crate::sys::{self, child, files, process};
-use crate::tmux::{Client, Place, Server, Snapshot};
+use crate::sys::{self, child, files};
+use crate::tmux::{Client, Server, Snapshot};
 
 #[derive(Default)]
 pub struct Board {
@@ -20,12 +20,6 @@ pub struct Board {
     pub servers: BTreeMap<String, View>,
     /// See [`store::registries`].
     pub noted_registries: BTreeSet<PathBuf>,
-}
-
-pub struct Nesting {
-    pub client: String,
-    /// `None` for a client in a popup.
-    pub runs_in: Option<Place>,
 }
 
 pub struct View {
@@ -97,48 +91,6 @@ impl Board {
     /// An agent can start in such a server at any time, so the watcher has to stay.
     pub fn has_set_up_server(&self) -> bool {
         self.servers.values().flat_map(|view| &view.snapshot).any(|snapshot| snapshot.is_set_up)
-    }
-
-    /// The clients through which `outer` shows a server that is nested in it, the innermost first.
-    pub fn nesting(&self, inner: &Server, outer: &Server) -> Option<Vec<Nesting>> {
-        let mut chain: Vec<Nesting> = Vec::new();
-        let mut at = self.servers.get(&inner.id)?;
-        while at.server.id != outer.id && chain.len() < self.servers.len() {
-            let (client, around) = at.snapshot.as_ref()?.clients.iter().find_map(|client| {
-                let hosts = |pid| {
-                    self.servers
-                        .values()
-                        .find(|view| view.snapshot.as_ref().is_some_and(|it| it.pid == Some(pid)))
-                };
-                let around = process::lineage(client.pid).find_map(|above| hosts(above.pid))?;
-                (around.server.id != at.server.id).then_some((client, around))
-            })?;
-            let line: Vec<_> = process::lineage(client.pid).map(|above| above.pid).collect();
-            let pane =
-                around.snapshot.as_ref()?.panes.values().find(|pane| line.contains(&pane.pid));
-            let runs_in =
-                pane.map(|pane| Place { server: around.server.clone(), pane: pane.id.clone() });
-            chain.push(Nesting { client: client.name.clone(), runs_in });
-            at = around;
-        }
-        (at.server.id == outer.id).then_some(chain)
-    }
-
-    /// What this server's bar shows: its own panes, and whatever waits where no other bar is in view.
-    pub fn rows_for_bar<'a>(&self, rows: &[Row<'a>], server: &Server) -> Vec<Row<'a>> {
-        let nested =
-            self.servers.values().filter(|view| self.nesting(&view.server, server).is_some());
-        let nested: Vec<_> = nested.map(|view| &view.server).collect();
-        let is_hidden = |row: &Row| row.pane_id.is_none() || nested.iter().any(|it| row.is_in(it));
-        let shown = |row: &&Row| {
-            row.in_front
-                && if row.is_in(server) {
-                    row.pane.is_some()
-                } else {
-                    row.waits() && is_hidden(row)
-                }
-        };
-        rows.iter().filter(shown).cloned().collect()
     }
 
     pub fn sessions(&self) -> impl Iterator<Item = (&Name, &Session)> {

@@ -7,6 +7,7 @@ pub mod intake;
 pub mod locate;
 mod modes;
 pub mod navigate;
+pub mod nesting;
 pub mod placing;
 pub mod project;
 pub mod reconcile;

@@ -6,7 +6,7 @@ use std::io::IsTerminal;
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 
-use super::board::Nesting;
+use super::nesting::{self, Nesting};
 use super::{Board, Row, store};
 use crate::sys::{self, child, log, notes};
 use crate::tmux::{self, Client, Place, Server, Snapshot};
@@ -91,7 +91,7 @@ pub fn way_to(board: &Board, row: &Row) -> Result<(Vec<(String, Place)>, Place)>
     );
     let mut steps = Vec::new();
     for Nesting { client, runs_in } in
-        board.nesting(&place.server, &own).context(elsewhere.clone())?
+        nesting::chain(board, &place.server, &own).context(elsewhere.clone())?
     {
         steps.push((client, std::mem::replace(&mut place, runs_in.context(elsewhere.clone())?)));
     }

@@ -52,8 +52,7 @@ impl Placing {
             .iter()
             .take_while(|pid| process::terminal(**pid).as_ref() == Some(&terminal))
             .last()?;
-        let (began, size) =
-            (process::find(*first)?.start, tty::size(format!("/proc/{first}/fd/1").as_ref())?);
+        let (began, size) = (process::find(*first)?.start, tty::size_for(*first)?);
         let is_client = |pane: &&PaneProcess| {
             let front = process::foreground(pane.pid).and_then(process::find);
             // A shell that has just opened reads single keys too, but runs nothing.
@@ -101,10 +100,10 @@ fn is_shown_in(pane: &PaneProcess, line: &[u32]) -> bool {
             return prints || process::group(line[0]) == foreground || by_shells();
         }
         Some(nearest) => process::group(line[nearest]) == foreground,
-        // A container's processes descend from its engine, and not from the command in the pane.
+        // A container's processes descend from its engine, but get their size from the pane.
         None => {
-            line.iter().take(1).any(|pid| process::inner_pid(*pid).is_some())
-                && foreground != Some(pane.pid)
+            let has_client = foreground.is_some_and(|front| !process::is_shell(front));
+            has_client && line.first().and_then(|pid| tty::size_for(*pid)) == tty::size(&pane.tty)
         }
     };
     is_relayed && tty::is_raw(&pane.tty)

@@ -142,7 +142,7 @@ pub fn foreground(pid: u32) -> Option<u32> {
     stat(pid, |mut fields| fields.nth(5)?.parse().ok())
 }
 
-/// Whether a status file that gives these two start times, the kernel's and the wall clock's, is this process's.
+/// Whether a status file with these start times, the kernel's and the wall clock's, is its own.
 pub fn was_started_at(process: Process, proc_start: Option<&str>, _: Option<WallTime>) -> bool {
     proc_start.and_then(|start| start.parse().ok()).is_none_or(|start: u64| start == process.start)
 }

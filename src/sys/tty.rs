@@ -28,6 +28,12 @@ pub fn is_raw(tty: &Path) -> bool {
     modes.is_some_and(|modes| !modes.local_modes.contains(LocalModes::ICANON))
 }
 
+/// The size of the terminal that a process prints to, even one in a container.
+pub fn size_for(pid: u32) -> Option<(u16, u16)> {
+    let named = process::terminal(pid)?;
+    size(format!("/proc/{pid}/fd/1").as_ref()).or_else(|| size(&named))
+}
+
 /// Columns and lines.
 pub fn size(tty: &Path) -> Option<(u16, u16)> {
     tcgetwinsize(open(tty)?).ok().map(|size| (size.ws_col, size.ws_row))

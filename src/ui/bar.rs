@@ -37,7 +37,7 @@ pub struct Bar {
 }
 
 impl Bar {
-    /// `rows` are from `Board::rows_for_bar`, and the snapshot is that of `server`.
+    /// `rows` are from `nesting::rows_for_bar`, and the snapshot is that of `server`.
     pub fn new(rows: &[Row], server: &Server, snapshot: &Snapshot, modes: Modes) -> Bar {
         let kind = snapshot.options.get("label");
         let label = |row: &Row| match (kind, row.pane) {

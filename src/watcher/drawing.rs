@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::records::Records;
 use super::servers::TMUX_TIMEOUT;
 use crate::core::State;
-use crate::sessions::{Changes, Row, View};
+use crate::sessions::{Changes, Row, View, nesting};
 use crate::sys::{self, child};
 use crate::tmux::{self, Command, Pane, Snapshot};
 use crate::ui::bar::Bar;
@@ -18,7 +18,7 @@ pub fn draw(Records { board, servers, pings, .. }: &mut Records) {
         let Some((snapshot, followed)) = snapshot.as_ref().zip(servers.answering(id)) else {
             continue;
         };
-        let mut here = board.rows_for_bar(&rows, server);
+        let mut here = nesting::rows_for_bar(board, &rows, server);
         let bar = Bar::new(&here, server, snapshot, modes);
         here.retain(|row| row.is_in(server));
         let line = bar.styled(snapshot, None);

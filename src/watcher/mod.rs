@@ -4,66 +4,32 @@
 
 mod agenda;
 mod drawing;
+mod event_loop;
 mod panes;
 mod processes;
 mod records;
 mod servers;
 mod sources;
 
-use std::collections::BTreeSet;
 use std::fs::File;
 use std::os::fd::AsFd;
 use std::os::unix::fs::MetadataExt;
-use std::path::{Path, PathBuf};
-use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
-use crate::away::{AwayThreads, ledger};
-use crate::core::Time;
-use crate::ping::settings::Settings;
-use crate::ping::{Dispatcher, trial};
-use crate::sessions::watcher_link::{self, Binary, Request};
-use crate::sessions::{Board, Modes, sandbox, store};
-use crate::sys::{self, files, log, state_folder};
-use agenda::Agenda;
-use processes::Processes;
-use records::Records;
-use servers::Servers;
-use sources::{Sources, Wake};
+use crate::away::ledger;
+use crate::sessions::watcher_link::{self, Binary};
+use crate::sessions::{Modes, sandbox, store};
+use crate::sys::{self, log, state_folder};
+use event_loop::Watcher;
+use sources::Sources;
 
-/// How often what has no event is looked at, such as Ctrl-Z.
-const TICK: Duration = Duration::from_millis(800);
-/// For a dialog whose answer shows only on the screen.
-const FAST_TICK: Duration = Duration::from_millis(300);
-/// With no session, a tick only has to notice an agent that starts.
-const SLOW_TICK: Duration = Duration::from_secs(2);
-/// How often every process and every silent pane is searched for agents.
-const SEARCH: Duration = Duration::from_secs(300);
-/// How often everything is compared with its source, in case an event was lost.
-const SWEEP: Duration = Duration::from_secs(30);
 /// How long it stays with nothing to watch.
 const LINGER: Duration = Duration::from_secs(1);
 /// How long a channel that hangs can keep a watcher from giving way to its successor.
 const LAST_PINGS: Duration = Duration::from_secs(20);
-
-struct Watcher {
-    records: Records,
-    sources: Sources,
-    processes: Processes,
-    away: AwayThreads,
-    /// The registries that `sources` reports changes in.
-    watched: BTreeSet<PathBuf>,
-    test_pings: Vec<JoinHandle<()>>,
-    next_tick: Time,
-    next_sweep: Time,
-    next_search: Time,
-    folder_has_moved: bool,
-    /// A newer program, which takes over.
-    successor: Option<PathBuf>,
-}
 
 /// Stdin is the watcher's lock, already taken by whoever started it.
 pub fn run() -> Result<()> {
@@ -125,194 +91,4 @@ fn detach() {
     let limit = getrlimit(Resource::Nofile);
     let current = Some(limit.maximum.unwrap_or(10_240).min(10_240));
     let _ = setrlimit(Resource::Nofile, Rlimit { current, ..limit });
-}
-
-impl Watcher {
-    fn new(sources: Sources) -> Watcher {
-        let (servers, pings) = (Servers::new(sources.sender()), Dispatcher::start());
-
-        Watcher {
-            records: Records { board: Board::default(), agenda: Agenda::default(), servers, pings },
-            sources,
-            processes: Processes::default(),
-            away: AwayThreads::default(),
-            watched: BTreeSet::new(),
-            test_pings: Vec::new(),
-            next_tick: Time(0),
-            next_sweep: Time(0),
-            next_search: Time(0),
-            folder_has_moved: false,
-            successor: None,
-        }
-    }
-
-    fn is_needed(&self) -> bool {
-        let Records { board, agenda, pings, .. } = &self.records;
-        let is_testing = self.test_pings.iter().any(|thread| !thread.is_finished());
-        let is_busy = pings.modes.is_away()
-            || self.away.is_busy()
-            || pings.has_work()
-            || is_testing
-            || board.has_set_up_server();
-        is_busy
-            || !(board.records.is_empty() && agenda.visits.is_empty() && board.rows().is_empty())
-    }
-
-    /// There is nothing to watch but the panes, for an agent that starts.
-    fn only_waits(&self) -> bool {
-        let Records { board, pings, .. } = &self.records;
-        board.records.is_empty() && board.has_set_up_server() && pings.modes == Modes::default()
-    }
-
-    fn step(&mut self, own: &Binary) {
-        let Records { agenda, servers, pings, .. } = &self.records;
-        let planned = [servers.next_poll(), pings.next_flush(sys::now())].into_iter().flatten();
-        let planned = planned.chain(agenda.visits.values().copied());
-        let soonest = planned.fold(self.next_tick.min(self.next_sweep), Time::min);
-        for wake in self.sources.wait(soonest.since(sys::now()).min(SLOW_TICK)) {
-            self.handle(wake, own);
-        }
-        let now = sys::now();
-        let searches = now >= self.next_search;
-        if searches {
-            (self.next_search, self.next_sweep) = (now + SEARCH, now);
-            store::note_registries();
-        }
-        if now >= self.next_sweep {
-            (self.next_sweep, self.next_tick) = (now + SWEEP, now);
-            self.sweep();
-            if self.only_waits() {
-                self.next_sweep = self.next_search;
-            }
-        }
-        if now >= self.next_tick {
-            self.tick(now);
-            let is_urgent = panes::check(&mut self.records, searches);
-            self.next_tick = now
-                + if is_urgent {
-                    FAST_TICK
-                } else if self.only_waits() {
-                    SLOW_TICK
-                } else {
-                    TICK
-                };
-        }
-        let records = &mut self.records;
-        records.servers.poll_due(&mut records.board, &mut records.agenda);
-        std::mem::take(&mut records.agenda.reports)
-            .into_iter()
-            .for_each(|heard| records.take_unsaved(heard));
-        let now = sys::now();
-        let due: Vec<_> = records.agenda.visits.extract_if(.., |_, due| *due <= now).collect();
-        if !due.is_empty() {
-            records.pings.settings = Settings::current();
-        }
-        due.iter().for_each(|(name, _)| records.visit(name, None));
-        if std::mem::take(&mut records.agenda.redraw) {
-            drawing::draw(records);
-            if !records.board.records.is_empty() {
-                self.next_tick = self.next_tick.min(now + TICK);
-                self.next_sweep = self.next_sweep.min(now + SWEEP);
-            }
-            self.processes.watch_exits(&records.board, &mut self.sources);
-            self.watch_registries();
-        }
-        self.records.pings.flush(&self.records.board);
-    }
-
-    fn handle(&mut self, wake: Wake, own: &Binary) {
-        let Records { board, agenda, servers, .. } = &mut self.records;
-        match wake {
-            Wake::Request(envelope) => {
-                if envelope.from.is_newer_than(own) {
-                    self.successor = Some(envelope.from.path);
-                }
-                self.serve(serde_json::from_str(envelope.request.get()).unwrap_or(Request::Sweep));
-            }
-            Wake::File(path) => {
-                _ = self.file_changed(&path).or_else(|| self.watched.take(&path).map(drop))
-            }
-            Wake::EventsLost => self.next_sweep = Time(0),
-            Wake::Exit(process) => {
-                agenda.visit_where(board, |_, session| {
-                    processes::of(session).any(|own| own == process)
-                });
-                if self.processes.shells.contains_key(&process.pid) {
-                    servers.poll_all_now();
-                }
-            }
-            Wake::Snapshot(id, snapshot) => servers.update(board, agenda, &id, *snapshot),
-            Wake::ServerGone(id) => servers.forget(board, agenda, &id),
-        }
-    }
-
-    fn serve(&mut self, request: Request) {
-        match request {
-            Request::Sweep => self.next_sweep = Time(0),
-            Request::Visit(name) => self.records.agenda.visit_now(&name),
-            Request::Unsaved(heard) => self.records.take_unsaved(*heard),
-            Request::Account(key, account) => {
-                _ = self.records.pings.accounts.insert(key.tag(), account)
-            }
-            Request::TestPing(id, screens) => {
-                self.test_pings.retain(|thread| !thread.is_finished());
-                self.test_pings.push(std::thread::spawn(|| trial::run(id, screens)));
-            }
-        }
-    }
-
-    /// `None` if it is no status file. It may be the registry itself, whose watch goes with it.
-    fn file_changed(&mut self, path: &Path) -> Option<()> {
-        let file_name = path.file_name()?.to_str()?;
-        let (pid, Records { board, agenda, .. }) = (files::pid_in(file_name)?, &mut self.records);
-        agenda.visit_where(board, |_, it| {
-            // One with no status yet may be about to show this process, as its worker.
-            let is_open =
-                it.parked().is_some() || (it.identity().launched && it.witness().is_none());
-            is_open || it.identity().inner_pid.or(it.process().map(|own| own.pid)) == Some(pid)
-        });
-        self.records.adopt(path.parent()?, &[file_name.into()]);
-        Some(())
-    }
-
-    /// Watches each registry once it exists, and until then looks for it.
-    fn watch_registries(&mut self) {
-        for folder in &self.records.board.registries() - &self.watched {
-            self.watched.extend(self.sources.watch(&folder).then(|| folder.clone()));
-            if folder.is_dir() {
-                let Records { board, agenda, .. } = &mut self.records;
-                agenda.visit_where(board, |_, it| it.identity().registry.as_ref() == Some(&folder));
-                self.records.adopt(&folder, &files::names(&folder));
-            }
-        }
-    }
-
-    fn sweep(&mut self) {
-        let Records { board, agenda, servers, pings } = &mut self.records;
-        pings.modes = Modes::load();
-        store::servers().for_each(|server| servers.add(board, server));
-        // A full disk may have kept one from being noted.
-        board.servers.values().for_each(|view| _ = store::register(&view.server));
-        servers.poll_all_now();
-        let unknown = store::read_all(|name| !board.records.contains_key(name));
-        board.records.extend(unknown);
-        store::names()
-            .chain(board.records.keys().cloned())
-            .for_each(|name| agenda.visit_now(&name));
-        (board.noted_registries, agenda.redraw) = (store::registries(), true);
-        self.watched.clear();
-    }
-
-    fn tick(&mut self, now: Time) {
-        let Records { board, agenda, servers, pings } = &mut self.records;
-        self.processes.check(board, &self.sources, agenda, now);
-        self.processes.find_services(board, agenda, now);
-        servers.check_clients(board);
-        self.folder_has_moved = state_folder::has_moved();
-        pings.forget_ended(board);
-        pings.settings = Settings::current();
-        self.away.start(pings.modes, &pings.settings.routes);
-        agenda.redraw |= pings.modes.muted_until.take_if(|until| *until <= now).is_some();
-        self.watch_registries();
-    }
 }

@@ -24,7 +24,8 @@ pub struct Records {
 }
 
 impl Records {
-    /// Applies an event that is in no file, as after a full disk, to the record in memory. The next visit saves it.
+    /// Applies an event that is in no file, as after a full disk, to the record in memory.
+    /// The next visit saves it.
     pub fn take_unsaved(&mut self, heard: Heard) {
         if let Some(place) = &heard.arrival.place {
             self.servers.add(&mut self.board, place.server.clone());

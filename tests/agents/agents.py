@@ -6,7 +6,7 @@ from itertools import count
 from pathlib import Path
 
 from model import Reply
-from stage import DONE, Pane, Stage
+from stage import DONE, Pane, Stage, kill
 
 NUMBERS = count(1)
 QUESTION, OPTIONS = "Which colour?", [{"label": "Red", "description": "Warm"}, {"label": "Blue", "description": "Cold"}]
@@ -114,6 +114,19 @@ class Claude(Agent):
     @staticmethod
     def guarded(command: str) -> tuple[str, dict]:
         return "Bash", {"command": command, "description": "Tidy up"}
+
+
+class Paneless(Claude):
+    """As in an editor. The test works it through a pane, to which neither its ancestors nor its variables lead."""
+
+    def __init__(self, stage: Stage) -> None:
+        super().__init__(
+            stage, "; sleep 3600", before="env -u TMUX -u TMUX_PANE AN=editor setsid -f script /dev/null -qc"
+        )
+
+    def kill(self) -> None:
+        kill(self.stage.processes("AN=editor"))
+        super().kill()
 
 
 class Codex(Agent):

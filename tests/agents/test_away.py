@@ -4,7 +4,7 @@ import contextlib
 import time
 from pathlib import Path
 
-from agents import QUESTION, Claude, Codex, Hermes
+from agents import QUESTION, Claude, Codex, Hermes, Paneless
 from phone import Phone
 from stage import DONE, IDLE, LATENCIES, NEEDS_YOU, WORKING, Case, Pane, finish
 
@@ -206,7 +206,7 @@ class WithClaude(Replies, Dialogs, Away):
 
     def test_with_no_pane_the_stop_hook_hands_the_reply_over(self):
         self.agent.close()
-        claude = Claude(self.stage, before="env -u TMUX -u TMUX_PANE")
+        claude = Paneless(self.stage)
         first, second = claude.begin(), claude.answer()
         self.phone.receive(claude.finish(first).text)
         self.assertEqual([(entry["pane"], entry["state"]) for entry in self.stage.sessions()], [(None, DONE)])
@@ -219,7 +219,7 @@ class WithClaude(Replies, Dialogs, Away):
 
     def test_a_stop_hook_takes_eight_replies_after_the_last_tool_call(self):
         self.agent.close()
-        claude = Claude(self.stage, before="env -u TMUX -u TMUX_PANE")
+        claude = Paneless(self.stage)
         self.phone.receive(claude.finish(claude.begin()).text)
         for number in range(11):
             if number == 2:

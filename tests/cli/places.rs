@@ -43,6 +43,7 @@ fn a_start_up_dialog_needs_you_even_with_no_watcher_and_printed_text_does_not() 
         all.contains(&format!("pane {printed} ")) && all.contains("claude runs in it"),
         "{all}"
     );
+    assert!(!all.contains("missing or has changed"), "{all}");
     tmux.keys(&pane, &["Enter"]);
     until("", || tmux.state(&pane));
 }
@@ -124,24 +125,30 @@ fn a_container_that_shares_the_home_shows_in_the_pane_of_its_client() {
     home.script("bin/agent", AGENT);
     let tmux = home.tmux("default");
     tmux.ask(&["init"]);
-    let client = tmux.shell("stty raw; stty size >size; echo ready; sleep 99");
-    let size = until_has(" ", || home.read("size"));
-    until_has("sleep", || tmux.run(&["display", "-p", "-t", &client, "#{pane_current_command}"]));
-    // The test is the engine, so the container descends from no pane.
-    let (lines, columns) = size.trim().split_once(' ').unwrap();
-    let inside = format!(
-        "stty rows {lines} cols {columns}; bwrap --dev-bind / / --unshare-pid --proc /proc --die-with-parent agent box"
-    );
-    let mut engine = feed(
-        home.command("sh").args([
-            "-c",
-            "(echo Stop; sleep 20) | script -qc \"$0\" /dev/null",
-            &inside,
-        ]),
-        b"",
-    );
-    until("done", || tmux.state(&client));
-    let _ = (engine.kill(), engine.wait());
+    for passes_variables in [false, true] {
+        let client = tmux.shell("stty raw; stty size >size$TMUX_PANE; sleep 99");
+        let size = until_has(" ", || home.read(format!("size{client}")));
+        until_has("sleep", || {
+            tmux.run(&["display", "-p", "-t", &client, "#{pane_current_command}"])
+        });
+        // The test is the engine, so the container descends from no pane.
+        let (lines, columns) = size.trim().split_once(' ').unwrap();
+        let container = match passes_variables {
+            true => format!("TMUX={} TMUX_PANE={client}", tmux.variable),
+            false => "bwrap --dev-bind / / --unshare-pid --proc /proc --die-with-parent".into(),
+        };
+        let inside = format!("stty rows {lines} cols {columns}; {container} agent box");
+        let mut engine = feed(
+            home.command("sh").args([
+                "-c",
+                "(echo Stop; sleep 20) | script -qc \"$0\" /dev/null",
+                &inside,
+            ]),
+            b"",
+        );
+        until("done", || tmux.state(&client));
+        let _ = (engine.kill(), engine.wait());
+    }
 }
 
 #[test]
@@ -152,12 +159,15 @@ fn a_usage_limit_is_idle_only_if_it_goes_on_by_itself() {
     let said = "You've hit your 5-hour limit · resets 4:21pm (UTC)";
     let notice = json!({"type": "system", "timestamp": "2999-01-01T00:00:00Z", "content": "Usage limit reached · set to continue automatically at 4:21pm"});
     let [waits, stops] = [("waits", notice), ("stops", json!({}))].map(|(name, entry)| {
-let (claude, transcript) = (Claude::start(&tmux, name), home.write(name, format!("{entry}\n")));
-claude.work();
-claude.hook(event("StopFailure", json!({"error": "rate_limit", "last_assistant_message": said, "transcript_path": transcript})));
-claude.status("idle");
-claude
-});
+        let (claude, transcript) =
+            (Claude::start(&tmux, name), home.write(name, format!("{entry}\n")));
+        claude.work();
+        let mut failure = json!({"error": "rate_limit", "last_assistant_message": said});
+        failure["transcript_path"] = json!(transcript);
+        claude.hook(event("StopFailure", failure));
+        claude.status("idle");
+        claude
+    });
     until(3, || home.pings().len());
     assert_eq!([waits, stops].map(|claude| tmux.state(&claude.pane)), ["idle", "needs-you"]);
     assert_eq!(home.list()[1]["detail"], said);

@@ -9,7 +9,7 @@ use anyhow::{Result, ensure};
 use super::policy;
 use super::registry::{self, home};
 use crate::agent::Setup;
-use crate::core::Process;
+use crate::core::{Identity, Process};
 use crate::setup::edit::Edit;
 use crate::setup::hooks::{Finding, Hook, hooks};
 use crate::setup::json_hooks::{self, Shape};
@@ -106,27 +106,22 @@ pub fn has_plugin(settings: &str) -> bool {
     plugins.any(|(name, on)| name.starts_with("tmux-state@") && on == true)
 }
 
-/// The Claude Codes that use these settings. Teammates have no entry by design, and are left out.
+/// The Claude Codes that ought to have an entry in this registry. One at a start-up dialog has none
+/// yet, and a teammate or a `claude attach` never has.
 fn running(setup: &Setup) -> Vec<Process> {
-    let is_claude = |&pid: &u32| {
-        process::runs(pid, "claude")
-            && process::terminal(pid).is_some()
-            && registry::home_of(pid) == Some(home())
+    let folder = registry::folder();
+    let has_begun = |it: &&Identity| {
+        it.registry.as_ref() == Some(&folder) && it.id.is_some() && it.inner_pid.is_none()
     };
-    let hooked =
-        setup.sessions.iter().filter(|session| session.registry == Some(registry::folder()));
-    let found = process::pids().into_iter().filter(is_claude).filter_map(process::find);
-    let all = hooked.filter_map(|session| session.process).chain(found);
-    all.filter(|agent| {
-        !process::is_gone(*agent)
-            && registry::team(*agent).is_none()
-            && registry::attached_job(*agent).is_none()
-            && process::inner_pid(agent.pid).is_none()
-    })
-    .collect()
+    let hooked = setup.sessions.iter().filter(has_begun).filter_map(|session| session.process);
+    let filed = files::names(&folder).into_iter().filter_map(|name| files::pid_in(&name));
+    let filed = filed.filter(|pid| process::runs(*pid, "claude")).filter_map(process::find);
+    let has_entry =
+        |agent: Process| registry::team(agent).is_none() && registry::attached_job(agent).is_none();
+    hooked.chain(filed).filter(|agent| !process::is_gone(*agent) && has_entry(*agent)).collect()
 }
 
-/// One usable entry is enough: another session may still be at a start-up dialog.
+/// One usable entry is enough: another session may not have written its status yet.
 fn registry_fails(running: &[Process]) -> bool {
     let mut entries = running.iter().flat_map(|agent| registry::read(&registry::folder(), *agent));
     !running.is_empty()
