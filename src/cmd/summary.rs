@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use anyhow::Result;
 
-use crate::core::{Record, Session, State};
+use crate::core::Session;
 use crate::sessions::{Board, Modes, Row, View, nesting, store, watcher_link};
 use crate::sys::{log, process};
 use crate::tmux::Server;
@@ -30,13 +30,11 @@ impl Summary {
         let view = View::ask_meanwhile(server.clone(), || board.records = store::read_all(wanted));
         board.servers.extend(view.map(|view| (server.id.clone(), view)));
         // Another server may be nested in this one, but is asked only if a session waits in it.
-        let waits = |record: &Record| {
-            record.front().is_some_and(|it| it.state() <= Some(State::Done) && !it.seen())
-        };
+
         let others = board
             .records
             .iter()
-            .filter(|(name, record)| waits(record) && board.view(name).is_none());
+            .filter(|(name, record)| record.waits() && board.view(name).is_none());
         let others: BTreeSet<_> =
             others.filter_map(|(name, _)| Some(name.place()?.0.to_owned())).collect();
         board.servers.extend(

@@ -72,6 +72,11 @@ impl Record {
         self.front()?.state()
     }
 
+    /// The session that its pane shows needs you, or is done and unseen.
+    pub fn waits(&self) -> bool {
+        self.front().is_some_and(|front| front.state() <= Some(State::Done) && !front.seen)
+    }
+
     pub fn session(&mut self, process: Option<Process>) -> Option<&mut Session> {
         self.sessions.iter_mut().find(|session| session.process() == process)
     }

@@ -10,7 +10,7 @@ use anyhow::Result;
 
 use super::agenda::Agenda;
 use super::sources::{Sender, Wake};
-use crate::core::{State, Time};
+use crate::core::Time;
 use crate::sessions::reconcile::uses_title;
 use crate::sessions::store::{self, Name};
 use crate::sessions::{Board, Heard, View};
@@ -217,8 +217,7 @@ impl Servers {
         for (id, followed) in &mut self.followed {
             let View { server, snapshot } = &board.servers[id];
             let last_input = |client: &Client| {
-                let front = board.records.get(&Name::of_pane(server, &client.pane))?.front()?;
-                let waits = front.state() <= Some(State::Done) && !front.seen();
+                let waits = board.records.get(&Name::of_pane(server, &client.pane))?.waits();
                 waits.then(|| std::fs::metadata(&client.tty).ok()?.accessed().ok())?
             };
             let input = snapshot.iter().flat_map(|it| &it.clients).filter_map(last_input).max();
