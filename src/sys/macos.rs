@@ -1,4 +1,4 @@
-//! Processes on macOS, from `libproc`, `sysctl` and `kqueue`.
+//! Processes on macOS, from `libproc`, `sysctl` and `kqueue`. No question starts a child process.
 
 use std::ffi::{CStr, OsStr, c_int};
 use std::os::fd::{AsRawFd, FromRawFd, OwnedFd};
@@ -109,10 +109,9 @@ pub fn processor_time(pid: u32) -> Option<Duration> {
     Some(Duration::from_nanos(if is_arm { ticks * 125 / 3 } else { ticks }))
 }
 
-/// Whether it has a TCP port open for connections. libc lacks the structs to ask that directly.
-pub fn listens(pid: u32) -> bool {
-    let lsof = ["/usr/sbin/lsof", "-nPt", "-a", "-iTCP", "-sTCP:LISTEN", "-p", &pid.to_string()];
-    Command::new(lsof[0]).args(&lsof[1..]).output().is_ok_and(|found| !found.stdout.is_empty())
+/// Unknown here, since libc lacks the structs for sockets. So such a command stays a job.
+pub fn listens(_: u32) -> bool {
+    false
 }
 
 pub fn group(pid: u32) -> Option<u32> {
