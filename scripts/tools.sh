@@ -40,7 +40,7 @@ forge() {
 need_for_tests() {
     need tmux git
     if [ "$(uname)" = Linux ]; then
-        need ps:procps dbus-daemon:dbus dunst Xvfb:xvfb xdotool faketime bwrap:bubblewrap python3 \
+        need ps:procps dbus-daemon:dbus dunst Xvfb:xvfb xdotool bwrap:bubblewrap python3 \
             ssh:openssh-client /usr/sbin/sshd:openssh-server \
             /usr/share/fonts/truetype/dejavu/DejaVuSans.ttf:fonts-dejavu-core
     fi

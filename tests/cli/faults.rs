@@ -67,18 +67,13 @@ fn a_new_host_name_changes_nothing_and_another_machine_stays_apart() {
 fn a_clock_that_steps_back_has_no_effect() {
     for step in [5, 3600] {
         let mut home = Home::new();
-        let library = text(
-            &home.command("faketime").args(["now", "printenv", "LD_PRELOAD"]).output().unwrap(),
-        );
-        let clock = home.write("clock", "+0").display().to_string();
-        let faked = [
-            ("LD_PRELOAD", &*library),
-            ("FAKETIME_TIMESTAMP_FILE", &clock),
-            ("FAKETIME_NO_CACHE", "1"),
-            ("DONT_FAKE_MONOTONIC", "1"),
-            ("NO_FAKE_STAT", "1"),
-        ];
-        home.env.extend(faked.map(|(name, value)| (name.into(), value.into())));
+        let source = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/support/clock.c");
+        let built =
+            home.command("cc").args(["-shared", "-fPIC", "-o", "clock.so", source]).output();
+        assert_eq!(text(&built.unwrap()), "");
+        let clock = home.write("clock", "0");
+        let faked = [("LD_PRELOAD", home.path.join("clock.so")), ("CLOCK_BEHIND", clock.clone())];
+        home.env.extend(faked.map(|(name, path)| (name.into(), path.display().to_string())));
         home.collect_pings("");
         // A watcher that a hook starts would not get the library.
         home.run(&["away", "start"]);
@@ -92,7 +87,7 @@ fn a_clock_that_steps_back_has_no_effect() {
         let behind = std::cell::Cell::new(0);
         let step_back = || {
             behind.set(behind.get() + step);
-            std::fs::rename(home.write("new", format!("-{}", behind.get())), &clock).unwrap();
+            std::fs::rename(home.write("new", behind.get().to_string()), &clock).unwrap();
         };
         let now = || {
             SystemTime::now().duration_since(UNIX_EPOCH).unwrap().as_millis() as u64
@@ -124,6 +119,8 @@ fn a_clock_that_steps_back_has_no_effect() {
             until(2 * round + 2, || home.pings().len());
         }
         assert_eq!(home.watcher(), watcher);
+        let faked: u64 = text(&home.command("date").arg("+%s").output().unwrap()).parse().unwrap();
+        assert!(faked <= now() / 1000, "the clock did not step back");
     }
 }
 
