@@ -72,6 +72,11 @@ pub trait Agent: Sync {
         Vec::new()
     }
 
+    /// The one that this process uses, if it is this agent and the user's.
+    fn registry_of(&self, _pid: u32) -> Option<PathBuf> {
+        None
+    }
+
     /// The session of a process that has a status file in `registry`, though no hook has reported.
     fn discover(&self, _registry: &Path, _: Process) -> Option<(Identity, Pane)> {
         None

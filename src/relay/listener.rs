@@ -23,6 +23,10 @@ pub struct Listener {
     last_newline: Option<Instant>,
     /// When what may be a prompt counts as one, and how many bytes may still follow it.
     prompt: Option<(Instant, usize)>,
+    /// The line that the cursor is in, while it is short enough for a prompt.
+    line: Option<Vec<u8>>,
+    /// When a line that ends like a prompt counts as one. Shells such as dash give no other sign.
+    plain_prompt: Option<Instant>,
 }
 
 impl Listener {
@@ -83,17 +87,45 @@ impl Listener {
                 self.unfinished = rest.into();
             }
         }
-        self.last_newline = memchr::memrchr(b'\n', chunk).map(|_| now).or(self.last_newline);
+        self.note_line(chunk, now);
         is_asked
+    }
+
+    fn note_line(&mut self, chunk: &[u8], now: Instant) {
+        let newline = memchr::memrchr(b'\n', chunk);
+        if newline.is_some() {
+            (self.last_newline, self.line) = (Some(now), Some(Vec::new()));
+        }
+        let added = &chunk[newline.map_or(0, |at| at + 1)..];
+        self.line.take_if(|line| line.len() + added.len() > PROMPT_BYTES);
+        self.line.iter_mut().for_each(|line| line.extend(added));
+        // The echo of a key that was typed at once does not make it any less of a prompt.
+        let is_echo = matches!(chunk, [b' '..=b'~']);
+        let is_prompt = self.line.as_deref().is_some_and(looks_like_prompt);
+        self.plain_prompt =
+            is_prompt.then(|| now + PROMPT_SETTLES).or(self.plain_prompt.filter(|_| is_echo));
     }
 
     /// Returns when to call this again, if there is no more output.
     pub fn settle(&mut self, now: Instant) -> Option<Instant> {
-        if self.prompt.take_if(|(due, _)| *due <= now).is_some() {
+        let is_plain = self.plain_prompt.take_if(|due| *due <= now).is_some();
+        if self.prompt.take_if(|(due, _)| *due <= now).is_some() || is_plain {
             self.reports.note_prompt();
         }
-        self.prompt.map(|(due, _)| due)
+        self.prompt.map(|(due, _)| due).into_iter().chain(self.plain_prompt).min()
     }
+}
+
+/// Text, colours and a title, and then `$ `, `# ` or `% `. An agent moves the cursor as it draws.
+fn looks_like_prompt(line: &[u8]) -> bool {
+    // BusyBox asks where the cursor is after its prompt.
+    let line = line.strip_suffix(b"\x1b[6n").unwrap_or(line);
+    let is_harmless = |sequence: &[u8]| match sequence {
+        [b'[', rest @ ..] => rest.iter().find(|byte| byte.is_ascii_alphabetic()) == Some(&b'm'),
+        _ => !sequence.starts_with(&REPORT[1..]),
+    };
+    matches!(line, [.., b'$' | b'#' | b'%', b' '])
+        && line.split(|byte| *byte == 0x1b).skip(1).all(is_harmless)
 }
 
 #[cfg(test)]
@@ -117,6 +149,11 @@ mod tests {
             ("\x1b]7501;state=idle\x1b[m\x07".into(), Some(Working)),
             (format!("\x1b]7501;state=idle:x={}\x07", screen.repeat(6)), Some(Working)),
             ("Killed\r\n\x1b[?2004h$ ".into(), None),
+            ("Killed\r\n$ ".into(), None),
+            ("Stopped\r\n\x1b]0;box\x07\x1b[32m/\x1b[m # \x1b[6n".into(), None),
+            ("\r\n\x1b[2K\x1b[3G$ ".into(), Some(Working)),
+            ("\r\n# \x1b[1mA heading".into(), Some(Working)),
+            ("\r\nIt is at 50% \r\n".into(), Some(Working)),
             ("\x1b[?2004h".into(), Some(Working)),
             (format!("\x1b[?2004l\x1b[?2004h{screen}"), Some(Working)),
             ("\x1b]7501;state=done\x07\x1b]133;A\x07".into(), Some(Done)),

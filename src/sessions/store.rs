@@ -218,6 +218,9 @@ fn own_registries() -> impl Iterator<Item = PathBuf> {
 /// which has no time to search.
 pub fn note_registries() {
     let others = crate::agent::ALL.iter().flat_map(|agent| agent.other_registries());
-    let all: Vec<_> = own_registries().chain(others).collect();
-    sys::log::failure(notes::update("registries", |known: &mut BTreeSet<_>| known.extend(all)));
+    add_registries(own_registries().chain(others).collect());
+}
+
+pub fn add_registries(folders: Vec<PathBuf>) {
+    sys::log::failure(notes::update("registries", |known: &mut BTreeSet<_>| known.extend(folders)));
 }

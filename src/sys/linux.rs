@@ -182,6 +182,17 @@ pub fn children(pid: u32) -> Vec<u32> {
     text.split(' ').filter_map(|pid| pid.parse().ok()).collect()
 }
 
+/// While it stays the same, no process has started.
+pub fn newest_pid() -> Option<u32> {
+    fs::read_to_string("/proc/loadavg")
+        .ok()?
+        .split_whitespace()
+        .last()?
+        .parse()
+        .ok()
+        .filter(|pid| *pid > 0)
+}
+
 pub fn pids() -> Vec<u32> {
     files::names(Path::new("/proc")).iter().filter_map(|name| name.parse().ok()).collect()
 }

@@ -109,9 +109,43 @@ pub fn processor_time(pid: u32) -> Option<Duration> {
     Some(Duration::from_nanos(if is_arm { ticks * 125 / 3 } else { ticks }))
 }
 
-/// Unknown here, since libc lacks the structs for sockets. So such a command stays a job.
-pub fn listens(_: u32) -> bool {
-    false
+/// The start of `socket_fdinfo` in `<sys/proc_info.h>`, and more room than its rest takes.
+#[repr(C)]
+struct SocketInfo {
+    file: [u64; 3],
+    stat: libc::vinfo_stat,
+    handles: [u64; 2],
+    kind: c_int,
+    protocol: c_int,
+    family: c_int,
+    options: i16,
+    rest: [u8; 1024],
+}
+
+/// Whether it has a TCP port open for connections.
+pub fn listens(pid: u32) -> bool {
+    const PROC_PIDFDSOCKETINFO: c_int = 3;
+    let mut open = [libc::proc_fdinfo { proc_fd: 0, proc_fdtype: 0 }; 1024];
+    let (pid, size) = (pid as c_int, size_of_val(&open) as c_int);
+    // SAFETY: the call is given the buffer's size.
+    unsafe { libc::proc_pidinfo(pid, libc::PROC_PIDLISTFDS, 0, open.as_mut_ptr().cast(), size) };
+    open.iter().filter(|it| it.proc_fdtype == libc::PROX_FDTYPE_SOCKET as u32).any(|socket| {
+        // SAFETY: zeroes are valid for a C struct, and the call is given its size.
+        let info = unsafe {
+            let (mut info, size) =
+                (std::mem::zeroed::<SocketInfo>(), size_of::<SocketInfo>() as c_int);
+            libc::proc_pidfdinfo(
+                pid,
+                socket.proc_fd,
+                PROC_PIDFDSOCKETINFO,
+                (&raw mut info).cast(),
+                size,
+            );
+            info
+        };
+        [libc::AF_INET, libc::AF_INET6].contains(&info.family)
+            && c_int::from(info.options) & libc::SO_ACCEPTCONN != 0
+    })
 }
 
 pub fn group(pid: u32) -> Option<u32> {
@@ -179,6 +213,10 @@ fn list(kind: u32, of: u32) -> Vec<u32> {
 
 pub fn children(pid: u32) -> Vec<u32> {
     list(PROC_PPID_ONLY, pid)
+}
+
+pub fn newest_pid() -> Option<u32> {
+    None
 }
 
 pub fn pids() -> Vec<u32> {

@@ -7,7 +7,7 @@ pub use super::os::{Probe, arguments, children, cwd, executable, exit_signal, fo
 pub use super::os::{
     controlling_terminal, inner_pid, listens, may_be_sandboxed, peer, processor_time,
 };
-pub use super::os::{keep_awake, pids, terminal, was_started_at, yield_to_others};
+pub use super::os::{keep_awake, newest_pid, pids, terminal, was_started_at, yield_to_others};
 use crate::core::{Life, Process};
 
 pub type Variables = BTreeMap<String, String>;

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::thread::JoinHandle;
 use std::time::Duration;
 
+use super::accounts::NewProcesses;
 use super::agenda::Agenda;
 use super::processes::{self, Processes};
 use super::records::Records;
@@ -34,6 +35,7 @@ pub struct Watcher {
     pub records: Records,
     sources: Sources,
     processes: Processes,
+    new_processes: NewProcesses,
     away: AwayThreads,
     /// The registries that `sources` reports changes in.
     watched: BTreeSet<PathBuf>,
@@ -54,6 +56,7 @@ impl Watcher {
             records: Records { board: Board::default(), agenda: Agenda::default(), servers, pings },
             sources,
             processes: Processes::default(),
+            new_processes: NewProcesses::default(),
             away: AwayThreads::default(),
             watched: BTreeSet::new(),
             test_pings: Vec::new(),
@@ -226,6 +229,7 @@ impl Watcher {
         let Records { board, agenda, servers, pings } = &mut self.records;
         self.processes.check(board, &self.sources, agenda, now);
         self.processes.find_services(board, agenda, now);
+        self.new_processes.note_registries(board, now);
         servers.check_clients(board);
         self.folder_has_moved = state_folder::has_moved();
         pings.forget_ended(board);

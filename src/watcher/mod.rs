@@ -2,6 +2,7 @@
 //!
 //! One thread decides, and everything that can block for long has a thread of its own.
 
+mod accounts;
 mod agenda;
 mod drawing;
 mod event_loop;

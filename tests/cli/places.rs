@@ -1,5 +1,7 @@
 //! Agents that do not run plainly in a pane, or that no hook tells of.
 
+use std::process::Stdio;
+
 use serde_json::{Value, json};
 
 use crate::support::agent::Claude;
@@ -221,6 +223,19 @@ fn with_hooks_turned_off_the_transcript_says_how_a_turn_ended() {
         home.write(&format!(".claude/projects/-api/{}.jsonl", claude.id), entry.to_string());
         claude.becomes(state);
     }
+
+    let shell = r#"bash -c "true && eval \"npm run dev\" 2>/dev/null; sleep 3600; true" & wait"#;
+    home.script("bin/npm", "exit");
+    let claude = Claude::unheard(&tmux, "web", shell);
+    claude.status("busy");
+    claude.becomes("working");
+    claude.status("shell");
+    let mut entry = entry("assistant", "It runs.", false);
+    entry["timestamp"] =
+        humantime::format_rfc3339_millis(std::time::SystemTime::now()).to_string().into();
+    home.write(&format!(".claude/projects/-web/{}.jsonl", claude.id), entry.to_string());
+    claude.becomes("done");
+    until_has("It runs. · running: npm run dev", || home.run(&["list"]));
 }
 
 #[test]
@@ -238,6 +253,11 @@ fn each_account_in_use_is_set_up_shown_and_taken_back() {
     home.run(&["install"]);
     let after = start("another");
     until(["working"; 2], || [&before, &after].map(|pane| tmux.state(pane)));
+    let outside = "export CLAUDE_CONFIG_DIR=$HOME/outside; exec -a claude bash entry";
+    home.keep(
+        home.command("bash").args(["-c", outside]).stdin(Stdio::piped()).stdout(Stdio::null()),
+    );
+    until(3, || home.list().len());
     let has_hooks = || {
         [".claude", ".claude-work", "client/account", ".claude-old"]
             .map(|folder| home.read(format!("{folder}/settings.json")).contains("claude-state"))

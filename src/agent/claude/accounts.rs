@@ -6,15 +6,18 @@ use super::registry;
 use crate::setup::edit;
 use crate::sys::{dirs, process};
 
+/// `None` for a process that is no Claude Code, or has another home.
+pub fn used_by(pid: u32) -> Option<PathBuf> {
+    let is_users = process::runs(pid, "claude")
+        && process::variable(pid, "HOME").is_some_and(|own| *own == *dirs::home());
+    is_users.then(|| registry::home_of(pid))?
+}
+
 /// This shell's comes first. Then come those of running sessions, those in the home that a session
 /// has used, and those that `install` has set up.
 pub fn in_use() -> Vec<PathBuf> {
     let home = dirs::home();
-    let is_users = |pid: &u32| {
-        process::runs(*pid, "claude")
-            && process::variable(*pid, "HOME").is_some_and(|own| *own == *home)
-    };
-    let running = process::pids().into_iter().filter(is_users).filter_map(registry::home_of);
+    let running = process::pids().into_iter().filter_map(used_by);
     let beside = [home.clone(), dirs::xdg_config()]
         .into_iter()
         .flat_map(|folder| folder.read_dir())

@@ -105,6 +105,10 @@ impl Agent for Claude {
         accounts::in_use().into_iter().map(|home| home.join("sessions")).collect()
     }
 
+    fn registry_of(&self, pid: u32) -> Option<PathBuf> {
+        Some(accounts::used_by(pid)?.join("sessions"))
+    }
+
     fn used_tools(&self, session: &Session) -> Option<bool> {
         history::used_tools(session)
     }

@@ -7,7 +7,8 @@ use super::history::{self, last_input};
 use super::registry::{self, Entry, ReadError};
 use crate::agent::Look;
 use crate::core::{
-    DEBOUNCE, Event, Observation, Parked, Process, Session, State, Status, Task, Time, Witness,
+    DEBOUNCE, Event, Observation, Parked, Process, Session, State, Status, Task, TaskKind, Time,
+    Witness, services, text,
 };
 use crate::sys::{files, process};
 
@@ -62,10 +63,28 @@ fn without_hooks(session: &mut Session, witness: Option<Witness>, look: Look) ->
             return known.filter(|known| works(*known)).or(witness);
         }
         Some((Event::Prompted(_), _)) => session.apply(Event::Interrupted, now),
+        Some((Event::Stopped { reply, schedules, tools, .. }, _))
+            if rest.status == Status::Shell =>
+        {
+            let tasks = session.process().map(background_shells).unwrap_or_default();
+            session.apply(Event::Stopped { reply, tasks, schedules, tools }, now)
+        }
         Some((event, _)) => session.apply(event, now),
         None => {}
     }
     witness
+}
+
+/// Its shell tool runs each command as `SHELL -c '… && eval COMMAND …'`.
+fn background_shells(agent: Process) -> Vec<Task> {
+    let task = |shell: Process| {
+        let words = shlex::split(process::arguments(shell.pid).last()?)?;
+        let command = words.into_iter().skip_while(|word| word != "eval").nth(1)?;
+        let (what, service) = (text::line(&command), services::is_service(&command, &[]));
+        let (id, process) = (shell.pid.to_string(), Some(shell));
+        Some(Task { id, kind: TaskKind::Shell, what, service, process, since: Time(0) })
+    };
+    process::children(agent.pid).into_iter().filter_map(process::find).filter_map(task).collect()
 }
 
 /// At some limits it asks what to do instead of waiting, and older versions just stop.
