@@ -224,7 +224,8 @@ fn with_hooks_turned_off_the_transcript_says_how_a_turn_ended() {
         claude.becomes(state);
     }
 
-    let shell = r#"bash -c "true && eval \"npm run dev\" 2>/dev/null; sleep 3600; true" & wait"#;
+    let shell =
+        r#"bash -c "eval true && eval \"npm run dev\" 2>/dev/null; sleep 3600; true" & wait"#;
     home.script("bin/npm", "exit");
     let claude = Claude::unheard(&tmux, "web", shell);
     claude.status("busy");

@@ -75,12 +75,12 @@ fn without_hooks(session: &mut Session, witness: Option<Witness>, look: Look) ->
     witness
 }
 
-/// Its shell tool runs each command as `SHELL -c '… && eval COMMAND …'`.
+/// Its shell tool runs each command as `SHELL -c '… && eval COMMAND …'`, after any `eval` of its own.
 fn background_shells(agent: Process) -> Vec<Task> {
     let task = |shell: Process| {
         let words = shlex::split(process::arguments(shell.pid).last()?)?;
-        let command = words.into_iter().skip_while(|word| word != "eval").nth(1)?;
-        let (what, service) = (text::line(&command), services::is_service(&command, &[]));
+        let command = words.get(words.iter().rposition(|word| word == "eval")? + 1)?;
+        let (what, service) = (text::line(command), services::is_service(command, &[]));
         let (id, process) = (shell.pid.to_string(), Some(shell));
         Some(Task { id, kind: TaskKind::Shell, what, service, process, since: Time(0) })
     };
