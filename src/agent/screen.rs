@@ -134,6 +134,7 @@ mod tests {
         let asks = |text: &str, shows_cursor| {
             let (text, title, cursor_line) = (text.into(), String::new(), 20);
             choice(&Capture {
+                cursor_column: 0,
                 text,
                 title,
                 cursor_line,

@@ -85,7 +85,11 @@ fn advance(reply: &mut Reply) -> Result<()> {
     if let (Stage::Handed(_), Some(session)) = (&next, session) {
         std::thread::sleep((session.since() + REDRAW).since(sys::now()));
     }
-    if !was_handed && Modes::load().away_since.is_none_or(|since| Some(since) != reply.away_since) {
+    let is_local = matches!(reply.from, Sender::Command(_)) && reply.away_since.is_none();
+    if !was_handed
+        && !is_local
+        && Modes::load().away_since.is_none_or(|since| Some(since) != reply.away_since)
+    {
         next = Stage::Failed("away mode was turned off".into());
     } else if !was_handed && matches!(reply.from, Sender::Command(_)) && !has_listener(reply) {
         next = Stage::Failed("it was withdrawn".into());
@@ -112,7 +116,7 @@ fn hand_over(reply: &Reply, session: &Session, has_pane: bool) -> Result<()> {
     let process = session.process().context("no agent process is known for it")?;
     agent.queue_reply(session, text).unwrap_or_else(|| {
         let place = reply.to.record.pane().filter(|_| has_pane);
-        let place = place.context("it has no pane, and its turn ended before away mode began")?;
+        let place = place.context("it has no pane, and its turn did not end in away mode")?;
         typing::submit(&place, agent, process, text)
     })
 }

@@ -43,8 +43,8 @@ pub fn wait(key: &Key, token: &str) -> Result<Option<Answer>> {
     Ok(answer)
 }
 
-/// Answers the dialog that a button is bound to, and says what came of it.
-pub fn press(data: &str) -> Result<&'static str> {
+/// Answers the dialog that a button is bound to. `None` if that is no longer open.
+pub fn press(data: &str) -> Result<Option<Answer>> {
     let (token, choice) = data.split_once(':').unwrap_or_default();
     let holder =
         store::read_all(|_| Modes::load().is_away()).into_iter().find_map(|(name, record)| {
@@ -57,10 +57,14 @@ pub fn press(data: &str) -> Result<&'static str> {
         reconcile::refresh_session(session, Look::at(sys::now()));
         session.press(token, choice)
     };
-    Ok(match holder.map(|key| store::change(&key, press)).transpose()?.flatten().flatten() {
+    Ok(holder.map(|key| store::change(&key, press)).transpose()?.flatten().flatten())
+}
+
+pub fn receipt(answer: Option<&Answer>) -> &'static str {
+    match answer {
         Some(Answer::Allow) => "Allowed.",
         Some(Answer::Deny) => "Denied.",
         Some(Answer::Text(_)) => "Answered.",
         None => "That is no longer open. Nothing was done.",
-    })
+    }
 }

@@ -5,10 +5,10 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result};
 
 use super::ledger::{self, Bookmark, Reply, Sender};
-use super::{hold, overview};
+use super::{Detail, hold, overview};
 use crate::core::routing::{self, Candidate, Doubt, Message};
 use crate::core::{Offset, Time, WallTime};
-use crate::ping::channel::{Content, Inbox, Incoming, Reach, Route, http};
+use crate::ping::channel::{Content, Inbox, Incoming, Route, http};
 use crate::ping::settings::Settings;
 use crate::ping::shown::{self, Shown};
 use crate::ping::{door, outbox};
@@ -132,34 +132,41 @@ fn understand(channel: &str, inbox: &dyn Inbox, incoming: &Incoming) -> Result<O
         return Ok(if bookmark.was_lost { Outcome::Nothing } else { Outcome::Answer(OFF.into()) });
     }
     let (words, quotes) = match &incoming.content {
-        Content::Tap(data) => return Ok(Outcome::Answer(hold::press(data)?.into())),
+        Content::Tap(data) => {
+            return Ok(Outcome::Answer(hold::receipt(hold::press(data)?.as_ref()).into()));
+        }
         Content::Text { words, quotes } => (words, quotes),
         _ => return Ok(Outcome::Answer("Only text can be passed on.".into())),
     };
     let board = Board::load();
     let mut rows = board.rows();
+    let detail = Settings::current()
+        .route(channel)
+        .map_or(Detail::Projects, |route| Detail::on(route.reach));
     if asks_for_status(words) {
-        let reach = Settings::current().route(channel).map(|route| route.reach);
-        return Ok(Outcome::Answer(overview(&rows, reach == Some(Reach::Outside))));
+        return Ok(Outcome::Answer(overview(&rows, detail)));
     }
     rows.retain(|row| row.owner.is_some());
     let find = |id: &String| shown.iter().rfind(|shown| shown.posted.id == *id).cloned();
     let unknown = "that message is about no session. Reply to a session's own message";
     let quoted = quotes.as_ref().map(|id| find(id).context(unknown)).transpose()?;
-    let known_names = shown.iter().map(|shown| shown.project.clone()).collect();
+    let known_names =
+        shown.iter().flat_map(|shown| [&shown.project, &shown.name]).cloned().collect();
+    let candidates: Vec<_> = rows.iter().filter_map(|row| candidate(row, &rows, &shown)).collect();
     shown.retain(|shown| shown.at >= away_since && came_before(inbox, shown, incoming, clock));
     let quotes = quoted.as_ref().map(|quoted| quoted.to.clone());
     let asked =
         |shown: Shown| Some(routing::Shown { session: shown.to, question: shown.question? });
     let shown = shown.into_iter().filter_map(asked).collect();
     let message = Message { text: words, written, quotes, shown, known_names };
-    let candidates: Vec<_> = rows.iter().filter_map(candidate).collect();
+
     let route = match routing::route(&message, &candidates, sys::now()) {
         Ok(route) => route,
-        Err(doubt) => return Ok(Outcome::Answer(ask_which(&doubt, rows))),
+        Err(doubt) => return Ok(Outcome::Answer(ask_which(&doubt, rows, detail))),
     };
     let row = rows.iter().find(|row| row.address().as_ref() == Some(&route.to));
-    let name = row.map(Row::project).or(quoted.map(|quoted| quoted.project)).unwrap_or_default();
+    let name =
+        row.map(|row| detail.name(row)).or(quoted.map(|quoted| quoted.project)).unwrap_or_default();
     let from = Sender::Phone { channel: channel.into(), message: incoming.id.clone() };
     let mut reply = Reply::new(from, route.to, name, route.text)?;
     reply.delivery.answers = route.answers;
@@ -178,11 +185,19 @@ fn asks_for_status(words: &str) -> bool {
     ["/status", "/start", "/help"].contains(&command.as_str())
 }
 
-fn candidate(row: &Row) -> Option<Candidate<Address>> {
-    let session = row.session()?;
+fn candidate(row: &Row, all: &[Row], shown: &[Shown]) -> Option<Candidate<Address>> {
+    let (session, own) = (row.session()?, row.address()?);
+    // A word that is another session's name is that one's, unless the latest ping with it was this one's.
+    let is_same = |a: &str, b: &str| a.to_lowercase() == b.to_lowercase();
+    let is_free = |word: &String| {
+        let last = shown.iter().rfind(|ping| is_same(&ping.name, word));
+        last.is_some_and(|ping| ping.to == own)
+            || !all.iter().any(|it| it.name.place.is_empty() && is_same(&it.name.word, word))
+    };
+    let names = target::aliases(row).filter(is_free).chain([row.name.to_string()]);
     Some(Candidate {
         id: row.address()?,
-        names: target::places_of(row).into_iter().chain([row.project()]).collect(),
+        names: names.chain(target::places_of(row)).collect(),
         session_id: session.identity().id.clone(),
         began: session.began(),
         changed: session.since(),
@@ -191,7 +206,7 @@ fn candidate(row: &Row) -> Option<Candidate<Address>> {
     })
 }
 
-fn ask_which(doubt: &Doubt<Address>, mut rows: Vec<Row>) -> String {
+fn ask_which(doubt: &Doubt<Address>, mut rows: Vec<Row>, detail: Detail) -> String {
     let why = match doubt {
         _ if rows.is_empty() => return "There are no sessions.".into(),
         Doubt::UnknownName => "It seems to start with a name, and that does not say for sure.",
@@ -203,7 +218,7 @@ fn ask_which(doubt: &Doubt<Address>, mut rows: Vec<Row>) -> String {
         }
     };
     format!(
-        "Which session? {why} Send it again as \"NAME: text\", with a project or a place from these:\n{}",
-        overview(&rows, false)
+        "Which session? {why} Send it again as \"NAME: text\", with a name or a place from these:\n{}",
+        overview(&rows, detail.min(Detail::Names))
     )
 }

@@ -55,8 +55,9 @@ pub struct Reply {
     pub id: String,
     pub from: Sender,
     pub to: Key,
-    /// The session's project, for the receipt.
+    /// The session's name, for the receipt.
     pub name: String,
+    /// The away period that it was sent in. It lapses with that.
     pub away_since: Option<Time>,
     pub delivery: Delivery,
     /// When its stage last changed.

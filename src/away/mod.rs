@@ -9,6 +9,6 @@ mod switch;
 mod threads;
 mod typing;
 
-pub use overview::overview;
+pub use overview::{Detail, overview};
 pub use switch::{status, switch};
 pub use threads::AwayThreads;

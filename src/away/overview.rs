@@ -1,19 +1,44 @@
 //! Every session's state as text for a phone.
 
 use crate::core::{Session, secrets, text};
+use crate::ping::channel::Reach;
 use crate::sessions::Row;
 
-pub fn overview(rows: &[Row], detail: bool) -> String {
+/// How much may be said of a session, from least to most.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Detail {
+    /// A name can be a branch, or words of the user's.
+    Projects,
+    Names,
+    Everything,
+}
+
+impl Detail {
+    pub fn on(reach: Reach) -> Detail {
+        if reach == Reach::OutsideWithoutDetail { Detail::Projects } else { Detail::Everything }
+    }
+
+    pub fn name(self, row: &Row) -> String {
+        if self == Detail::Projects { row.project() } else { row.name.to_string() }
+    }
+}
+
+pub fn overview(rows: &[Row], detail: Detail) -> String {
     let glyphs = crate::tmux::options::Options::default();
     let line = |row: &Row| {
         let place = row.pane.map(|pane| format!(" ({})", pane.location())).unwrap_or_default();
-        let (project, masked) =
-            (row.project(), row.session().filter(|_| detail).map(Session::masked));
+        let masked = row.session().filter(|_| detail == Detail::Everything).map(Session::masked);
         let more = masked.iter().flat_map(|session| [session.title(), session.detail()]);
-        let more = more.filter(|text| !text.is_empty() && *text != project);
+        let more = more
+            .filter(|text| !text.is_empty() && *text != row.project() && *text != row.name.word);
         let more: String =
             more.map(|text| format!("\n    {}", text::clip(&secrets::mask(&text), 80))).collect();
-        format!("{} {project}{place}: {}{more}", glyphs.glyph(row.state, false), row.state)
+        format!(
+            "{} {}{place}: {}{more}",
+            glyphs.glyph(row.standing(), false),
+            detail.name(row),
+            row.state
+        )
     };
     let lines: Vec<_> = rows.iter().map(line).collect();
     if lines.is_empty() { "No sessions.".into() } else { lines.join("\n") }

@@ -8,7 +8,7 @@ use regex_lite::Regex;
 use crate::agent::{Agent, screen};
 use crate::core::{Life, Process};
 use crate::sys::{child, process};
-use crate::tmux::{self, Place};
+use crate::tmux::{self, Keystroke, Place};
 
 const LOOKS: usize = 30;
 const BETWEEN_LOOKS: Duration = Duration::from_millis(50);
@@ -25,7 +25,7 @@ pub fn submit(place: &Place, agent: &dyn Agent, process: Process, reply: &str) -
         let why = "it was pasted but not sent, because the prompt did not then hold just the reply";
         look(place, agent, process).is_ok_and(is_only_reply).then_some(()).context(why)
     })?;
-    place.press_enter()
+    place.send(&Keystroke::Named("Enter".into()))
 }
 
 /// The first success, or the last failure.

@@ -1,13 +1,17 @@
-//! `away` and `reply`.
+//! `away`, `reply` and `answer`.
+
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 
 use super::words::say;
-use crate::away;
 use crate::away::ledger::{self, Sender};
+use crate::away::{self, hold};
 use crate::core::delivery::Stage;
 use crate::sessions::{Board, Changes, Modes, target, watcher_link};
 use crate::sys::{environment, log, process};
+
+const ASK_AGAIN: Duration = Duration::from_secs(1);
 
 #[derive(clap::Subcommand)]
 pub enum Away {
@@ -34,7 +38,7 @@ impl Away {
 
 #[derive(clap::Args)]
 pub struct Reply {
-    /// A pane id, session:window[.pane], a session id or its start, or a project
+    /// A session's name, a pane id, session:window[.pane] or a session id
     target: String,
     /// What to say
     #[arg(allow_hyphen_values = true)]
@@ -43,18 +47,24 @@ pub struct Reply {
 
 impl Reply {
     pub fn run(self) -> Result<()> {
-        let off = "away mode is off, so no reply is accepted: run `claude-state away start`";
-        ensure!(Modes::load().is_away(), off);
         let (changes, board) = (Changes::subscribe(), Board::load());
         let row = target::find(&board.rows(), &self.target)?;
         let address = row.address().context("no agent is known in that pane")?;
         let own = process::find(std::process::id()).context("cannot look at processes")?;
         let mut reply =
-            ledger::Reply::new(Sender::Command(own), address, row.project(), &self.text)?;
+            ledger::Reply::new(Sender::Command(own), address, row.name.to_string(), &self.text)?;
         ledger::change(|ledger| ledger.replies.push(reply.clone()))?;
+        let mut asked = None;
         while !reply.delivery.is_over() {
+            // The watcher looks for new replies in a sweep. Its thread may be just about to end.
+            if reply.delivery.stage == Stage::New
+                && asked.is_none_or(|at: Instant| at.elapsed() >= ASK_AGAIN)
+            {
+                watcher_link::notify_all();
+                asked = Some(Instant::now());
+            }
             watcher_link::ensure_watcher();
-            changes.wait(Changes::LONGEST);
+            changes.wait(ASK_AGAIN);
             let known = ledger::current().replies.into_iter().find(|known| known.id == reply.id);
             let before = std::mem::replace(&mut reply, known.context("the reply was lost")?);
             if reply.delivery.stage == Stage::Waiting && before.delivery.stage != Stage::Waiting {
@@ -65,4 +75,11 @@ impl Reply {
         ensure!(!matches!(reply.delivery.stage, Stage::Failed(_)), reply.receipt());
         say(reply.receipt())
     }
+}
+
+pub fn answer(choice: &str) -> Result<()> {
+    ensure!(Modes::load().is_away(), "away mode is off, so no dialog waits for an answer");
+    let answer = hold::press(choice.trim())?;
+    ensure!(answer.is_some(), "that is no choice of a dialog that is open, so nothing was done");
+    say(hold::receipt(answer.as_ref()))
 }

@@ -17,7 +17,7 @@ use crate::setup::tmux_conf;
 use crate::sys::environment::TmuxEnvironment;
 use crate::sys::{self, child, dirs, files, launcher, log, state_folder};
 use crate::tmux::status_line::{self, Visibility};
-use crate::tmux::{self, Server, Version};
+use crate::tmux::{self, Server, Version, keys};
 use crate::ui::bar::Bar;
 
 const INSTALL: &str = "run `claude-state install`";
@@ -165,6 +165,16 @@ fn live_bar() -> Vec<Finding> {
             "run `claude-state init`; if this session has a status-format of its own, add #{@claude_summary} to it",
         ),
     });
+    let key = |(action, key): (&keys::Action, Option<String>)| match key {
+        Some(key) => Finding::Good(format!("prefix {key} runs {}", action.arguments)),
+        None => Finding::Note(format!(
+            "{} has no key: choose a free one with {}",
+            action.arguments,
+            action.option()
+        )),
+    };
+    let bound = keys::bound(server, &snapshot.options).into_iter().flatten();
+    findings.extend(bound.filter(|_| snapshot.is_set_up).map(key));
     let is_dead = |line: &String| !launcher::is_found_by(line, "--version", tmux_path().as_deref());
     let moved = Finding::bad("the keys do not find the program, which has been moved", INSTALL);
     findings.extend(status_line::launcher_of_keys(server).filter(is_dead).map(|_| moved));

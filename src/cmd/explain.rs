@@ -19,11 +19,7 @@ pub fn explain(target: &str) -> Result<()> {
         Ok(row) => return explain_row(&row),
         Err(unknown) => unknown,
     };
-    let view = Server::current().and_then(|server| board.servers.get(&server.id));
-    let is_named = |(_, pane): &(&Server, &Pane)| {
-        pane.state.is_none() && target::places(pane).iter().any(|it| it == target)
-    };
-    let (server, pane) = view.into_iter().flat_map(panes_of).find(is_named).ok_or(unknown)?;
+    let (server, pane) = target::pane_without_state(&board, target).ok_or(unknown)?;
     say(format_args!("{} ({}) has no state", pane.id, pane.location()))?;
     match suspicion(server, pane) {
         Some((what, fix)) => say(format_args!("  process  {what}\n  fix      {fix}")),
@@ -37,7 +33,7 @@ fn explain_row(row: &Row) -> Result<()> {
         .pane
         .zip(entry.location)
         .map_or("with no pane".into(), |(id, at)| format!("in {id} ({at})"));
-    say(format_args!("{} {place} is {}", entry.project, row.state))?;
+    say(format_args!("{} {place} is {}", entry.name, row.state))?;
     let Some(session) = row.session() else {
         return say("  option   another program wrote @claude_state");
     };
@@ -90,15 +86,10 @@ fn sources(session: &Session) -> Vec<(&'static str, String)> {
     lines
 }
 
-fn panes_of(view: &View) -> impl Iterator<Item = (&Server, &Pane)> {
-    let panes = view.snapshot.iter().flat_map(|snapshot| snapshot.panes.values());
-    panes.filter(|pane| !pane.dead).map(|pane| (&view.server, pane))
-}
-
 pub fn panes_without_state() -> Vec<Finding> {
     let board = Board::look();
     let stateless =
-        board.servers.values().flat_map(panes_of).filter(|(_, pane)| pane.state.is_none());
+        board.servers.values().flat_map(View::live_panes).filter(|(_, pane)| pane.state.is_none());
     let note = |(server, pane): (&Server, &Pane)| {
         let (what, fix) = suspicion(server, pane)?;
         Some(Finding::Note(format!(

@@ -10,6 +10,7 @@ use crate::sessions::{Board, View, store, watcher_link};
 use crate::setup::edit::{self, Change, Edit};
 use crate::setup::tmux_conf;
 use crate::sys::{dirs, environment, launcher, log, state_folder};
+use crate::tmux::fitting::Layouts;
 use crate::tmux::status_line::{self, Goal};
 use crate::tmux::{self, Server, hooks};
 
@@ -118,14 +119,21 @@ fn take_out_of_tmux() -> Result<()> {
         // A watcher that was killed has left its hooks, and its client waiting.
         let version = snapshot.as_ref().map(|snapshot| snapshot.version).unwrap_or_default();
         let options = [tmux::SUMMARY, tmux::MESSAGE].map(|name| tmux::set_global(name, None));
-        server.run(hooks::unset_for_watcher(version).chain(options).chain([hooks::signal()]))?;
+        server.run(
+            hooks::unset_for_watcher(version)
+                .chain(options)
+                .chain(Layouts::unset())
+                .chain([hooks::signal()]),
+        )?;
         for pane in snapshot.iter().flat_map(|snapshot| snapshot.panes.values()) {
             // A state with no record is another program's.
             let has_record = board.records.contains_key(&store::Name::of_pane(server, &pane.id));
             let state = has_record.then(|| tmux::set_pane(&pane.id, tmux::STATE, None));
-            let seen =
-                (has_record || pane.seen).then(|| tmux::set_pane(&pane.id, tmux::SEEN, None));
-            seen.map(|seen| server.run(state.into_iter().chain([seen]))).transpose()?;
+            let marks = [tmux::SEEN, tmux::QUESTION, tmux::ENTERED]
+                .map(|mark| tmux::set_pane(&pane.id, mark, None));
+            if has_record || pane.seen || pane.is_entered {
+                server.run(state.into_iter().chain(marks))?;
+            }
         }
     }
     Ok(())

@@ -8,7 +8,7 @@ use crate::tmux::{Place, Server};
 
 #[derive(clap::Args)]
 pub struct Jump {
-    /// A pane id, session:window[.pane], a session id or its start, or a project
+    /// A session's name, a pane id, session:window[.pane] or a session id
     target: Option<String>,
     /// Return to where you were before you jumped
     #[arg(long, conflicts_with = "target")]

@@ -8,7 +8,7 @@ use anyhow::Result;
 use crate::core::State;
 use crate::sessions::{Board, Changes, Entry, watcher_link};
 use crate::sys;
-use crate::ui::table::{Layout, Table, terminal_size};
+use crate::ui::table::{self, terminal_size};
 
 #[derive(clap::Args)]
 pub struct List {
@@ -66,8 +66,7 @@ impl List {
         let columns =
             terminal_size().map(|(width, _)| width).or_else(|| sys::var("COLUMNS")?.parse().ok());
         let colour = io::stdout().is_terminal() && sys::var("NO_COLOR").is_none();
-        let layout = Layout { width: columns.unwrap_or(usize::MAX), colour };
-        let table = Table::new(entries, layout, sys::now());
-        Ok(table.lines().take(height).collect::<Vec<_>>().join("\n"))
+        let lines = table::lines(entries, columns.unwrap_or(usize::MAX), colour, sys::now());
+        Ok(lines[..lines.len().min(height)].join("\n"))
     }
 }

@@ -32,7 +32,7 @@ const TOOLS: [Tool; 3] = [
 ];
 
 fn status() -> Result<String> {
-    let sessions = secrets::mask(&away::overview(&Board::load().rows(), true));
+    let sessions = secrets::mask(&away::overview(&Board::load().rows(), away::Detail::Everything));
     Ok(format!("{}\n\n{sessions}", away::status()))
 }
 

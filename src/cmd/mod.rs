@@ -7,6 +7,7 @@ mod hook;
 mod install;
 mod jump;
 mod list;
+mod marks;
 mod mcp;
 mod pair;
 mod pick;
@@ -19,11 +20,11 @@ mod words;
 
 use std::io::{self, Write};
 use std::process::ExitCode;
-use std::time::Duration;
 
 use anyhow::Result;
 use clap::{CommandFactory, Parser};
 
+use crate::core::Mark;
 use crate::ping::settings::Settings;
 use crate::sys::log;
 use crate::tmux;
@@ -47,7 +48,7 @@ pub enum Cli {
     Summary(summary::Summary),
     /// Go to the pane that has needed you longest, then to what is done and unseen
     Jump(jump::Jump),
-    /// Choose a pane from a live list
+    /// Read and answer what waits, from a live list
     Pick(pick::Pick),
     /// Block until a session reaches a state
     #[command(
@@ -61,20 +62,26 @@ pub enum Cli {
     /// Try the ping channels
     #[command(subcommand)]
     Ping(ping::Ping),
-    /// Silence every ping for a while
-    Mute {
-        #[arg(default_value = "1h", value_parser = words::duration)]
-        duration: Duration,
-    },
-    /// End a mute
-    Unmute,
+    /// Silence every ping, or one session's, for a while
+    Mute(marks::Mute),
+    /// End every mute, or one session's
+    Unmute { target: Option<String> },
+    /// Make a finished turn count as unseen again
+    Unread { target: String },
+    /// Put a failure, or a state that was set by hand, to rest. A finished turn counts as seen
+    Dismiss { target: String },
     /// Answer agents from your phone
     #[command(subcommand)]
     Away(away::Away),
     /// Connect a phone for away mode
     Pair(pair::Pair),
-    /// Send a prompt to a session, while away mode is on
+    /// Send a prompt to a session
     Reply(away::Reply),
+    /// Answer a dialog, while away mode is on
+    Answer {
+        /// One of the `choices` that the `command` channel was given
+        choice: String,
+    },
     /// Serve the status and away tools to an agent, over stdio
     Mcp,
     /// Record one event of an agent, read from stdin
@@ -133,8 +140,11 @@ fn run(cli: Cli) -> Result<ExitCode> {
         Cli::Pick(pick) => pick.run(),
         Cli::Set(set) => set.run(),
         Cli::Ping(ping::Ping::Test) => ping::test(),
-        Cli::Mute { duration } => ping::mute(Some(duration)),
-        Cli::Unmute => ping::mute(None),
+        Cli::Mute(mute) => mute.run(),
+        Cli::Unmute { target } => marks::unmute(target.as_deref()),
+        Cli::Unread { target } => marks::mark(&target, Mark::Unread).map(drop),
+        Cli::Dismiss { target } => marks::mark(&target, Mark::Dismissed).map(drop),
+        Cli::Answer { choice } => away::answer(&choice),
         Cli::Away(away) => away.run(),
         Cli::Pair(pair) => pair.run(),
         Cli::Reply(reply) => reply.run(),

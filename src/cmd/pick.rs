@@ -4,8 +4,9 @@ use std::io::{self, IsTerminal};
 
 use anyhow::{Context, Result};
 
-use crate::sessions::{Board, navigate};
+use crate::sessions::{Board, View, navigate};
 use crate::sys::launcher;
+use crate::tmux::Server;
 use crate::ui::picker;
 
 #[derive(clap::Args)]
@@ -26,7 +27,10 @@ impl Pick {
     }
 
     fn open_popup(&self) -> Result<()> {
-        let board = Board::load();
+        let mut board = Board::default();
+        board.servers.extend(
+            Server::current().and_then(View::ask).map(|view| (view.server.id.clone(), view)),
+        );
         let caller = navigate::caller(&board, self.client.as_deref());
         let (server, client) = caller.context("pick needs a terminal or a tmux client")?;
         let (own, name) = (launcher::quoted(), shlex::try_quote(&client.name)?);
@@ -34,7 +38,7 @@ impl Pick {
         match board.snapshot(server).and_then(|snapshot| snapshot.panes.get(&client.pane)) {
             // tmux draws no popup for a control client.
             Some(pane) if client.control => server.new_window(&pane.session, &line),
-            _ => server.popup(&client.name, &line),
+            _ => server.popup(&client.name, &line, client.width < 110 || client.height < 36),
         }
     }
 }

@@ -1,4 +1,4 @@
-//! `ping test`, `mute` and `unmute`.
+//! `ping test`.
 
 use std::time::{Duration, Instant};
 
@@ -8,7 +8,7 @@ use super::words::say;
 use crate::ping::settings::{Settings, config_path};
 use crate::ping::trial::{self, Outcome};
 use crate::sessions::watcher_link::{self, Request};
-use crate::sessions::{Board, Changes, Modes};
+use crate::sessions::{Board, Changes};
 use crate::sys::{self, child, dirs, environment, log, process};
 use crate::tmux::Screens;
 
@@ -53,11 +53,4 @@ pub fn test() -> Result<()> {
     }
     ensure!(failures == 0, "{failures} of the channels failed");
     Ok(())
-}
-
-pub fn mute(duration: Option<Duration>) -> Result<()> {
-    Modes::change(|modes| modes.muted_until = duration.map(|duration| sys::now() + duration))?;
-    say(duration.map_or("Pings are back on.".into(), |duration| {
-        format!("Pings are muted for {}.", humantime::format_duration(duration))
-    }))
 }

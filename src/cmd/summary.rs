@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use anyhow::Result;
 
-use crate::core::Session;
+use crate::core::{Record, Session};
 use crate::sessions::{Board, Modes, Row, View, nesting, store, watcher_link};
 use crate::sys::{log, process};
 use crate::tmux::Server;
@@ -29,18 +29,25 @@ impl Summary {
             |name: &store::Name| !is_alone || name.place().is_none_or(|(id, _)| id == server.id);
         let view = View::ask_meanwhile(server.clone(), || board.records = store::read_all(wanted));
         board.servers.extend(view.map(|view| (server.id.clone(), view)));
-        // Another server may be nested in this one, but is asked only if a session waits in it.
-
-        let others = board
-            .records
-            .iter()
-            .filter(|(name, record)| record.waits() && board.view(name).is_none());
+        // Another server is asked only if it may be nested in this one with a session that waits, or
+        // has a sibling that bears on a name here.
+        let project =
+            |record: &Record| record.front().map(|it| it.identity().project.to_lowercase());
+        let (own, others): (Vec<_>, Vec<_>) =
+            board.records.iter().partition(|(name, _)| board.view(name).is_some());
+        let own: BTreeSet<_> =
+            own.into_iter().filter(|_| !is_alone).map(|(_, record)| project(record)).collect();
+        let others = others
+            .into_iter()
+            .filter(|(_, record)| record.waits() || own.contains(&project(record)));
         let others: BTreeSet<_> =
             others.filter_map(|(name, _)| Some(name.place()?.0.to_owned())).collect();
         board.servers.extend(
             others.into_iter().filter_map(|id| Some((id.clone(), View::ask(store::server(&id)?)?))),
         );
-        board.records.retain(|_, record| record.front().is_some());
+        let is_there =
+            |name: &store::Name| name.place().is_none_or(|(id, _)| board.servers.contains_key(id));
+        board.records.retain(|name, record| record.front().is_some() && is_there(name));
         let Some(snapshot) = board.snapshot(&server) else { return Ok(()) };
         // tmux has the states, whoever wrote them. A record adds the label, the age and the seen flag.
         let lives =

@@ -5,10 +5,11 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-/// `90s`, `5m` or `1h30m`. A bare number is seconds.
-pub fn duration(text: &str) -> Result<Duration, humantime::DurationError> {
-    let seconds = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
-    seconds.map_or_else(|| humantime::parse_duration(text), Ok)
+/// `90s`, `5m` or `1h30m`.
+pub fn duration(text: &str) -> Result<Duration> {
+    let is_bare = text.parse::<f64>().is_ok_and(|number| number > 0.0 && number.is_finite());
+    anyhow::ensure!(!is_bare, "a duration needs its unit, as in {text}s or {text}m");
+    Ok(humantime::parse_duration(text)?)
 }
 
 /// Unlike `println!`, this does not panic when the reader has gone.

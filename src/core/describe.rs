@@ -19,6 +19,15 @@ impl Session {
         copy
     }
 
+    pub fn given_name(&self) -> Option<&str> {
+        self.name.as_deref().filter(|_| self.is_user_named)
+    }
+
+    /// The question that its reply ends with.
+    pub fn question(&self) -> Option<String> {
+        self.turn.asks.then(|| text::closing_question(&self.turn.message))?
+    }
+
     pub fn title(&self) -> String {
         let folder =
             || Some(text::line(&self.identity.cwd.as_ref()?.file_name()?.to_string_lossy()));
@@ -52,15 +61,16 @@ impl Session {
                 labelled("background", self.jobs())
             }
             Some(State::Working | State::Idle) if is_set_by_hand => text::line(&self.turn.message),
-            Some(State::Working) | None => String::new(),
+            Some(State::Working) => {
+                labelled("retrying", self.turn.retry.clone().unwrap_or_default())
+            }
+            None => String::new(),
             Some(state) => {
                 let services = self.tasks.iter().filter(|task| task.service);
+                let reply =
+                    || self.question().unwrap_or_else(|| text::first_sentence(&self.turn.message));
                 let parts = [
-                    text::first_sentence(if state == State::Done {
-                        &self.turn.message
-                    } else {
-                        ""
-                    }),
+                    if state == State::Done { reply() } else { String::new() },
                     labelled("running", join(services.map(|task| task.what.clone()))),
                     labelled("scheduled", join(self.schedules.iter().cloned())),
                 ];

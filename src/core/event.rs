@@ -42,6 +42,8 @@ pub enum Event {
         schedules: Vec<String>,
         tools: Option<bool>,
     },
+    /// A request to the model failed for this reason, and is made again.
+    Retrying(String),
     Failed(String),
     /// A usage limit ended the turn. The text says when it is reset.
     MetLimit(String),

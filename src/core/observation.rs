@@ -68,9 +68,15 @@ pub enum Observation {
     Registered {
         id: String,
         name: Option<String>,
+        is_user_named: bool,
         job: Option<String>,
         spare: bool,
     },
+    Branch(Option<String>),
+    /// It was given another name than its project's, to tell it from a sibling.
+    NamedApart,
+    /// Why a request to the model is being made again, if one is.
+    Retry(Option<String>),
     /// A file of the agent's is being written, and has to be read again by this time.
     Unreadable(Time),
     Parked(Option<Parked>),

@@ -44,15 +44,6 @@ pub struct PaneFacts {
     pub state: Option<State>,
 }
 
-/// What tmux's clients tell of the user's presence at a pane.
-#[derive(Clone, Copy, Default)]
-pub struct Attention {
-    pub looking: bool,
-    pub last_input: Option<Time>,
-    /// When tmux was asked.
-    pub as_of: Time,
-}
-
 #[derive(Debug, PartialEq)]
 pub enum Fate {
     Keep,
@@ -133,17 +124,6 @@ impl Record {
 }
 
 impl Session {
-    pub fn note_attention(&mut self, attention: Attention) {
-        // Only what tmux said after the turn's end shows who saw it.
-        let is_fresh = attention.as_of >= self.since();
-        self.seen |= attention.looking && is_fresh && self.state() == Some(State::Done);
-        for dialog in &mut self.dialogs {
-            // Somebody at the pane cannot see such a dialog until its hook stops waiting.
-            let is_wanted = attention.last_input > Some(dialog.at);
-            dialog.hold.take_if(|hold| hold.hides_dialog && hold.answer.is_none() && is_wanted);
-        }
-    }
-
     /// `is_duplicate` means that it has no pane, and is shown elsewhere.
     pub fn fate(&self, has_pane: bool, is_duplicate: bool, now: Time) -> Fate {
         let is_silent = self.heard.is_some_and(|heard| now.since(heard) > SILENT_KEPT);
@@ -179,12 +159,9 @@ mod tests {
     }
 
     #[test]
-    fn only_a_later_look_counts_and_an_ended_session_is_kept_for_a_second() {
+    fn an_ended_session_is_kept_for_a_second() {
         let mut session = Session::after([Event::stopped(None, None)]);
-        for (as_of, seen) in [(Time(0), false), (session.since(), true)] {
-            session.note_attention(Attention { looking: true, last_input: None, as_of });
-            assert_eq!(session.seen, seen);
-        }
+
         assert_eq!(session.fate(false, false, Time(10) + 2 * SILENT_KEPT), Fate::Drop);
         session.apply(Event::Ended, Time(20));
         let fates = [500, 1020].map(|now| session.fate(true, false, Time(now)));

@@ -61,6 +61,9 @@ struct Cause {
 impl Session {
     /// The next step of the ping schedule. The session notes it as taken, so the caller has to take it.
     pub fn next_ping(&mut self, context: PingContext, now: Time) -> Step {
+        if self.is_muted(now) && std::mem::take(&mut self.pinged.standing) {
+            return Step::Withdraw;
+        }
         let Some(cause) = self.cause() else { return self.next_job_reminder(context, now) };
         let attended = context.looking || (cause.kind == Kind::Done && self.seen);
         if cause.at > self.pinged.cause {
@@ -78,7 +81,7 @@ impl Session {
         if attended && !self.pinged.reminded && std::mem::take(&mut self.pinged.standing) {
             return Step::Withdraw;
         }
-        let asks = !self.seen && self.question().is_some();
+        let asks = !self.seen && self.turn.asks;
         let open = if cause.kind == Kind::Done { asks } else { !self.is_paused() };
         if !open || self.ended.is_some() || self.pinged.reminded || context.remind_after.is_zero() {
             let stale =
@@ -162,10 +165,6 @@ impl Session {
             task.kind == TaskKind::Monitor && Some(&task.id) == self.turn.notified_by.as_ref()
         });
         monitor || (self.turn.scheduled && !self.schedules.is_empty())
-    }
-
-    fn question(&self) -> Option<String> {
-        text::closing_question(&self.turn.message)
     }
 
     /// The words before the colon, and those after it.

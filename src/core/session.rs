@@ -21,6 +21,7 @@ pub struct Identity {
     pub process: Option<Process>,
     pub cwd: Option<PathBuf>,
     pub project: String,
+    pub checkout: Checkout,
     pub transcript: Option<PathBuf>,
     /// In bytes, at the latest hook.
     pub transcript_size: u64,
@@ -36,6 +37,17 @@ pub struct Identity {
     pub inner_pid: Option<u32>,
     /// Set where the state comes from program status reports, or from `run --job`.
     pub reporter: Option<Reporter>,
+}
+
+/// The folder that a session works in, with all below it.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Checkout {
+    pub root: PathBuf,
+    /// Where git keeps its `HEAD`. `None` outside a repository.
+    pub git_folder: Option<PathBuf>,
+    /// It was made by `git worktree add`.
+    pub is_linked: bool,
+    pub branch: Option<String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -88,6 +100,10 @@ pub struct Turn {
     pub is_final: bool,
     /// A usage limit ended it.
     pub met_limit: bool,
+    /// The reply ends in a question.
+    pub asks: bool,
+    /// Why a request to the model is being made again.
+    pub retry: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -130,7 +146,11 @@ pub(super) struct Pinged {
 pub struct Session {
     pub(super) identity: Identity,
     pub(super) life: Life,
+    /// Its title in the agent, and whether the user chose that.
     pub(super) name: Option<String>,
+    pub(super) is_user_named: bool,
+    /// See [`super::names::Naming::keeps_own`].
+    pub(super) keeps_own_name: bool,
     pub(super) first_request: Option<String>,
     pub(super) parked: Option<Parked>,
     /// The agent started it ahead of need, and it is not yet the user's.
@@ -161,6 +181,8 @@ pub struct Session {
     pub(super) read_again: Option<Time>,
     pub(super) shown: Shown,
     pub(super) seen: bool,
+    pub(super) unread_at: Option<Time>,
+    pub(super) muted_until: Option<Time>,
     pub(super) pinged: Pinged,
     pub(super) asides: Vec<Aside>,
 }
@@ -179,17 +201,18 @@ macro_rules! borrowers {
 
 impl Session {
     getters! {
-        state: Option<State> = shown.state,
-        since: Time = shown.since,
-        process: Option<Process> = identity.process,
-        life: Life = life,
-        heard: Option<Time> = heard,
-        began: Time = began,
-        ended: Option<Time> = ended,
-        phase: Phase = phase,
-        witness: Option<Witness> = witness,
-        seen: bool = seen,
-    }
+            state: Option<State> = shown.state,
+            since: Time = shown.since,
+            process: Option<Process> = identity.process,
+            life: Life = life,
+            heard: Option<Time> = heard,
+            began: Time = began,
+            ended: Option<Time> = ended,
+            phase: Phase = phase,
+            witness: Option<Witness> = witness,
+            seen: bool = seen,
+    keeps_own_name: bool = keeps_own_name,
+        }
     borrowers! { identity: Identity, turn: Turn, dialogs: [Dialog], tasks: [Task] }
     borrowers! { parked: Option<Parked>, sight: Option<(Sight, Time)> }
 

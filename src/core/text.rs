@@ -132,10 +132,13 @@ pub fn first_sentence(markdown: &str) -> String {
 
 /// The question that a reply ends with.
 pub fn closing_question(markdown: &str) -> Option<String> {
+    const MARKS: [char; 3] = ['?', '？', '؟'];
+    // Every hook for a finished turn asks, so most replies are turned away without being parsed.
+    markdown.trim_end().lines().next_back().filter(|last| last.contains(MARKS))?;
     let (_, text) = blocks(markdown).last().filter(|(kind, _)| *kind == Block::Prose)?;
     let text = line(&text[text.ceil_char_boundary(text.len().saturating_sub(LINE_BYTES))..]);
     let last = sentences(&text).last()?;
-    last.trim_end_matches([')', '"', '”']).ends_with(['?', '？', '؟']).then(|| last.into())
+    last.trim_end_matches([')', '"', '”']).ends_with(MARKS).then(|| last.into())
 }
 
 /// Unicode's sentences, but `Foo.Bar` and `a?b` stay whole: replies are full of code.

@@ -45,7 +45,9 @@ impl Session {
             Event::Started => {
                 self.come_to_rest(Phase::Idle, None);
                 (self.turn, self.began) = (Turn::default(), now);
-                (self.name, self.first_request) = (None, None);
+                // The user's name for it outlives `/clear`.
+                (self.name, self.first_request) =
+                    (self.name.take().filter(|_| self.is_user_named), None);
                 self.tasks.retain(Task::has_shell);
                 self.teammates.clear();
             }
@@ -79,6 +81,7 @@ impl Session {
                 self.schedules = schedules;
                 self.stop(reply, tasks, now);
             }
+            Event::Retrying(why) => self.turn.retry = Some(why),
             Event::Failed(why) => self.end_turn(Some(Outcome::Failed), why, now),
             Event::MetLimit(when) => {
                 self.end_turn(Some(Outcome::Paused), when, now);
@@ -126,7 +129,7 @@ impl Session {
     fn use_tool(&mut self, by: Option<String>) {
         self.dialogs.retain(|dialog| dialog.by != by && dialog.kind != DialogKind::Notice);
         self.phase = Phase::Turn;
-        (self.turn.used_tools, self.turn.continued) = (Some(true), 0);
+        (self.turn.used_tools, self.turn.continued, self.turn.retry) = (Some(true), 0, None);
     }
 
     fn open(&mut self, dialog: Dialog) {
@@ -139,14 +142,17 @@ impl Session {
 
     pub fn observe(&mut self, observation: Observation, now: Time) {
         match observation {
-            Observation::Registered { id, name, job, spare } => {
+            Observation::Registered { id, name, is_user_named, job, spare } => {
                 // Only with hooks turned off is this the first news of a `/clear`.
                 if self.identity.id.as_ref().is_some_and(|known| *known != id) {
                     self.apply(Event::Started, now);
                 }
                 (self.identity.id, self.identity.job) = (Some(id), job);
-                (self.name, self.spare) = (name, spare);
+                (self.name, self.is_user_named, self.spare) = (name, is_user_named, spare);
             }
+            Observation::Branch(branch) => self.identity.checkout.branch = branch,
+            Observation::NamedApart => self.keeps_own_name = true,
+            Observation::Retry(why) => self.turn.retry = why,
             Observation::Serves(shell) => {
                 self.tasks.iter_mut().for_each(|task| task.service |= task.process == Some(shell));
                 if self.phase == Phase::Stopped && self.turn.outcome.is_none() && !self.has_job() {
@@ -220,12 +226,13 @@ impl Session {
             && now.since(self.turn.stopped) < ECHO;
         if !echo {
             (self.turn.stopped, self.turn.message, self.seen) = (now, message, false);
-            self.turn.met_limit = false;
+            (self.turn.met_limit, self.turn.retry) = (false, None);
+            self.turn.asks = text::closing_question(&self.turn.message).is_some();
         }
         self.come_to_rest(Phase::Stopped, outcome);
     }
 
-    fn come_to_rest(&mut self, phase: Phase, outcome: Option<Outcome>) {
+    pub(super) fn come_to_rest(&mut self, phase: Phase, outcome: Option<Outcome>) {
         (self.phase, self.turn.outcome) = (phase, outcome);
         (self.compacting, self.expects_turn) = (false, None);
         self.dialogs.clear();

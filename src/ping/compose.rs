@@ -4,11 +4,12 @@ use super::channel::{Button, Ping};
 use super::news::{News, Subject};
 use crate::core::{Dialog, Session, State, text};
 
-fn title(session: &Session) -> String {
-    let mut names = vec![session.title(), session.identity().project.clone()];
-    names.dedup();
-    names.retain(|name| !name.is_empty());
-    if names.is_empty() { session.project().into() } else { names.join(" · ") }
+fn title(session: &Session, name: &str) -> String {
+    let title = session.title();
+    let says_more =
+        !title.is_empty() && !name.starts_with(&title) && title != session.identity().project;
+    let is_folder = session.identity().checkout.root.ends_with(&title);
+    if says_more && !is_folder { format!("{title} · {name}") } else { name.into() }
 }
 
 pub fn ping(news: &News, away: bool) -> Ping {
@@ -16,23 +17,24 @@ pub fn ping(news: &News, away: bool) -> Ping {
     let mut ping = match &news.subject {
         Subject::Waiting { session, used_tools, summary } => {
             let (lead, words) = session.ping_body(news.kind, *used_tools);
-            let ping = new(&title(session), lead, summary.as_ref().unwrap_or(&words));
+            let ping = new(&title(session, &news.name), lead, summary.as_ref().unwrap_or(&words));
             if away { answerable(ping, session) } else { ping }
         }
         Subject::Aside(session, aside) => {
             let (_, lead, words) = aside.ping();
-            new(&title(session), lead, words)
+            new(&title(session, &news.name), lead, words)
         }
-        Subject::Digest(projects, state) => {
+        Subject::Digest(names, state) => {
             let lead = if news.kind.is_urgent() { "Needs input" } else { "Done" };
-            let title = format!("{} more sessions", projects.len());
-            Ping { state: Some(*state), ..new(&title, lead, &projects.join(", ")) }
+            let title = format!("{} more sessions", names.len());
+            Ping { state: Some(*state), ..new(&title, lead, &names.join(", ")) }
         }
         Subject::Test => new("claude-state", "Done", "This is a test ping."),
     };
     let session = news.session();
     ping.state = ping.state.or(session.and_then(Session::state)).or(Some(State::Done));
     ping.session_id = session.and_then(|session| session.identity().id.clone());
+    ping.name = session.map(|_| news.name.clone());
     Ping { screens: news.screens.clone(), away, ..ping }
 }
 

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::thread::JoinHandle;
 use std::time::Duration;
 
+use super::channel::{Reach, Route};
 use super::news::{Audience, News, Subject};
 use super::outbox::{self, Outbox};
 use super::settings::{Pings, Settings};
@@ -70,7 +71,8 @@ impl Dispatcher {
         };
         for aside in session.take_asides() {
             let (kind, ..) = aside.ping();
-            if !looking && if kind == Kind::Cwd { cwd } else { subagents } {
+            if !looking && !session.is_muted(now) && if kind == Kind::Cwd { cwd } else { subagents }
+            {
                 // Its own tag, or it would replace a dialog's ping.
                 let subject = Subject::Aside(Box::new(session.clone()), aside);
                 self.ready.push(about(sys::digest(&key.tag()), kind, subject));
@@ -89,7 +91,7 @@ impl Dispatcher {
                 Step::WaitUntil(due) => return Some(due),
                 Step::Nothing => return None,
             };
-            if !self.settings.routes.is_empty() && !modes.is_muted(now) {
+            if !self.settings.routes.is_empty() && !modes.is_muted(now) && !session.is_muted(now) {
                 let ask = || agent::of(session.identity()).used_tools(session);
                 let used_tools =
                     kind != Kind::Done || session.turn().used_tools.or_else(ask) != Some(false);
@@ -151,7 +153,11 @@ impl Dispatcher {
             self.ready.push(news);
         }
         let mut out = Vec::new();
-        for news in std::mem::take(&mut self.ready) {
+        let rows = if self.ready.is_empty() { Vec::new() } else { board.rows() };
+        for mut news in std::mem::take(&mut self.ready) {
+            let name =
+                rows.iter().find(|row| row.key() == news.key).map(|row| row.name.to_string());
+            news.name = name.or(news.session().map(|it| it.project().into())).unwrap_or_default();
             self.folded.remove(&news.tag);
             let burst = &mut self.bursts[usize::from(news.kind.is_urgent())];
             if burst.admit(&news.tag, news.audience == Audience::Away, now) {
@@ -196,13 +202,16 @@ impl Dispatcher {
     }
 
     /// The paired channel that keeps one message about every session, and how often it may change.
-    fn status_channel(&self) -> Option<(&'static str, Duration)> {
+    fn status_channel(&self) -> Option<(&Route, Duration)> {
         let mut paired = self.settings.routes.iter().filter(|route| route.answerable);
-        paired.find_map(|route| Some((route.name, route.channel.status_interval()?)))
+        paired.find_map(|route| Some((route, route.channel.status_interval()?)))
     }
 
-    pub fn show_status(&mut self, text: impl FnOnce() -> String) {
-        let status = (self.modes.is_away() && self.status_channel().is_some()).then(text);
+    pub fn show_status(&mut self, text: impl FnOnce(Reach) -> String) {
+        let status = self
+            .status_channel()
+            .filter(|_| self.modes.is_away())
+            .map(|(route, _)| text(route.reach));
         if status != self.status {
             self.status = status;
             let soon = sys::now() + Duration::from_secs(1);
@@ -213,7 +222,7 @@ impl Dispatcher {
 
     fn send_status(&mut self, now: Time) {
         self.status_due = None;
-        let Some((channel, interval)) = self.status_channel() else { return };
+        let Some((&Route { name: channel, .. }, interval)) = self.status_channel() else { return };
         if self.status.is_some() {
             let due = notes::update("status-pace", |spent: &mut Time| pace(spent, interval, now));
             self.status_due = due.unwrap_or(None);
@@ -227,9 +236,8 @@ impl Dispatcher {
 /// One ping for several. A click goes to the most urgent of them.
 fn digest(tag: &str, folded: Vec<News>) -> Option<News> {
     let first = folded.iter().min_by_key(|news| news.kind)?.clone();
-    let projects = folded.iter().filter_map(|news| Some(news.session()?.project().into()));
-    let subject =
-        Subject::Digest(projects.collect(), first.session()?.state().unwrap_or(State::Done));
+    let names = folded.iter().map(|news| news.name.clone());
+    let subject = Subject::Digest(names.collect(), first.session()?.state().unwrap_or(State::Done));
     Some(if folded.len() == 1 { first } else { News { tag: tag.into(), subject, ..first } })
 }
 

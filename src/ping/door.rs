@@ -39,7 +39,14 @@ fn ping_for(reach: Reach, news: &News, away: bool) -> Ping {
         Reach::ThisMachine => whole,
         Reach::OutsideWithoutDetail => {
             let title = mask(news.session().map_or(&whole.title, Session::project));
-            Ping { title, text: String::new(), message: None, buttons: Vec::new(), ..whole }
+            Ping {
+                title,
+                name: None,
+                text: String::new(),
+                message: None,
+                buttons: Vec::new(),
+                ..whole
+            }
         }
         Reach::Outside => {
             // Masked before any title or sentence is cut from it, and again once its markup is gone.
@@ -51,7 +58,10 @@ fn ping_for(reach: Reach, news: &News, away: bool) -> Ping {
             }
             let mut ping = compose::ping(&masked, away);
             let labels = ping.buttons.iter_mut().map(|button| &mut button.label);
-            let texts = [&mut ping.title, &mut ping.text].into_iter().chain(&mut ping.message);
+            let texts = [&mut ping.title, &mut ping.text]
+                .into_iter()
+                .chain(&mut ping.message)
+                .chain(&mut ping.name);
             texts.chain(labels).for_each(|text| *text = mask(text));
             // Nobody can allow what they were not shown whole.
             let is_whole = ping.message == whole.message;

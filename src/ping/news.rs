@@ -19,6 +19,8 @@ pub struct News {
     /// The session that a click leads to.
     pub key: Option<Key>,
     pub subject: Subject,
+    /// The session's name as it was when the ping went out.
+    pub name: String,
     pub audience: Audience,
     /// The away period in which it happened.
     pub away_since: Option<Time>,
@@ -34,7 +36,7 @@ pub enum Subject {
         summary: Option<String>,
     },
     Aside(Box<Session>, Aside),
-    /// The projects of several sessions that pinged at once, and the most urgent of their states.
+    /// The names of several sessions that pinged at once, and the most urgent of their states.
     Digest(Vec<String>, State),
     Test,
 }
@@ -52,7 +54,16 @@ pub enum Audience {
 impl News {
     pub fn new(tag: String, kind: Kind, subject: Subject) -> News {
         let (audience, screens) = (Audience::Everyone, Screens::default());
-        News { tag, kind, key: None, subject, audience, away_since: None, screens }
+        News {
+            tag,
+            kind,
+            key: None,
+            subject,
+            name: String::new(),
+            audience,
+            away_since: None,
+            screens,
+        }
     }
 
     pub fn session(&self) -> Option<&Session> {

@@ -22,6 +22,7 @@ pub struct Shown {
     pub at: Time,
     pub to: Address,
     pub project: String,
+    pub name: String,
     /// See `Session::waits_since`. `None` for news that waits for nothing.
     pub question: Option<Time>,
 }
@@ -46,10 +47,10 @@ pub fn post(channel: &str, news: &News, post: impl FnOnce() -> Result<Posted>) -
         let Some((to, session)) = news.address().zip(news.session()) else { return Ok(()) };
         let question =
             session.waits_since().filter(|_| matches!(news.subject, Subject::Waiting { .. }));
-        let project = session.project().into();
+        let (project, name) = (session.project().into(), news.name.clone());
         log::failure(notes::update(&note(channel), |all: &mut Vec<Shown>| {
             all.drain(..all.len().saturating_sub(MOST_REMEMBERED));
-            all.push(Shown { posted, at: sys::now(), to, project, question });
+            all.push(Shown { posted, at: sys::now(), to, project, name, question });
         }));
         Ok(())
     })

@@ -45,13 +45,9 @@ impl Arrival {
         let (variables, independent) = (process::variables(pid), !matches!(pane, Pane::Inherited));
         let hint = Place::inherited(|name| variables.get(name).cloned(), true);
         let place = (!independent).then(|| placing.pane_of(process, hint)).flatten();
-        let identity = Identity {
-            agent: agent.about().name.into(),
-            process: Some(process),
-            project: found.cwd.as_deref().map(project::name).unwrap_or_default(),
-            registry: Some(registry.into()),
-            ..found
-        };
+        let (agent, registry) = (agent.about().name.into(), Some(registry.into()));
+        let mut identity = Identity { agent, process: Some(process), registry, ..found };
+        identity.cwd.take().into_iter().for_each(|cwd| project::enter(&mut identity, cwd));
         (!variables.contains_key(QUIET)).then_some(Arrival { place, identity, independent })
     }
 
@@ -68,16 +64,15 @@ impl Arrival {
             (in_front && process::terminal(process.pid).as_ref() == Some(&pane.tty))
                 .then_some((agent, process, found))
         })?;
-        let cwd = process::cwd(process.pid);
-        let identity = Identity {
+        let mut identity = Identity {
             agent: agent.about().name.into(),
             process: Some(process),
-            project: cwd.as_deref().map(project::name).unwrap_or_default(),
-            cwd,
+
             launched: true,
             inner_pid: process::inner_pid(process.pid),
             ..found
         };
+        process::cwd(process.pid).into_iter().for_each(|cwd| project::enter(&mut identity, cwd));
         let place = Some(Place { server: server.clone(), pane: pane.id.clone() });
         Some(Arrival { place, identity, independent: false })
     }
@@ -136,7 +131,7 @@ impl Heard {
             if event.opens_session() { arrival.join(record) } else { record.session(process) }?;
         let mut identity = Identity { title_mark, reporter, ..session.identity().clone() };
         if let Some(cwd) = cwd.filter(|cwd| identity.cwd.as_ref() != Some(cwd)) {
-            (identity.project, identity.cwd) = (project::name(&cwd), Some(cwd));
+            project::enter(&mut identity, cwd);
         }
         if !project.is_empty() {
             identity.project = project;

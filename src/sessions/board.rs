@@ -1,5 +1,6 @@
 //! The whole picture: every session and every pane with a state, most urgent first.
 
+use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -7,11 +8,12 @@ use std::time::Duration;
 use super::placing::Placing;
 use super::reconcile::{self, uses_title};
 use super::store::{self, Key, Name};
-use super::{Arrival, Entry, Row, watcher_link};
+use super::{Arrival, Entry, Row, row, watcher_link};
 use crate::agent::Look;
+use crate::core::names::SessionName;
 use crate::core::{DEBOUNCE, Record, Session, Title};
 use crate::sys::{self, child, files};
-use crate::tmux::{Client, Server, Snapshot};
+use crate::tmux::{Client, Pane, Server, Snapshot};
 
 #[derive(Default)]
 pub struct Board {
@@ -58,6 +60,17 @@ impl Board {
             let views = asking.into_iter().filter_map(|thread| thread.join().ok()?);
             board.servers.extend(views.map(|view| (view.server.id.clone(), view)));
         });
+        // A first hook may have come between the two looks, and its state would pass for another program's.
+        let with_state = board
+            .servers
+            .values()
+            .flat_map(View::live_panes)
+            .filter(|(_, pane)| pane.state.is_some());
+        let names = with_state.map(|(server, pane)| Name::of_pane(server, &pane.id));
+        let late: Vec<_> = names.filter(|name| !board.records.contains_key(name)).collect();
+        board.records.extend(
+            late.into_iter().filter_map(|name| store::read(&name).map(|record| (name, record))),
+        );
         for (name, record) in &mut board.records {
             let Some((server, pane)) = name.place() else { continue };
             let snapshot = match board.servers.get(server) {
@@ -144,7 +157,9 @@ impl Board {
             {
                 let in_front = front.is_some_and(|front| std::ptr::eq(front, session));
                 let (owner, server) = (Some((name, session)), view.map(|view| &view.server));
-                let row = |state| Row { state, owner, server, pane_id, pane, in_front };
+                let (identity, name) = (Cow::Borrowed(session.identity()), SessionName::default());
+                let row =
+                    |state| Row { state, owner, server, pane_id, pane, in_front, identity, name };
                 rows.extend(session.state().map(row));
             }
         }
@@ -153,12 +168,26 @@ impl Board {
             for pane in snapshot.iter().flat_map(|snapshot| snapshot.panes.values()) {
                 let Some(state) = pane.state.filter(|_| !pane.dead) else { continue };
                 if !self.records.contains_key(&Name::of_pane(server, &pane.id)) {
+                    let (identity, name) =
+                        (Cow::Owned(row::identity_of(pane)), SessionName::default());
                     let (server, pane_id, pane) = (Some(server), Some(&*pane.id), Some(pane));
-                    rows.push(Row { state, owner: None, server, pane_id, pane, in_front: true });
+                    rows.push(Row {
+                        state,
+                        owner: None,
+                        server,
+                        pane_id,
+                        pane,
+                        in_front: true,
+                        identity,
+                        name,
+                    });
                 }
             }
         }
-        rows.sort_by_key(Row::urgency);
+        for (at, name) in row::names(&rows, |_| None).into_iter().enumerate() {
+            rows[at].name = name;
+        }
+        rows.sort_by_cached_key(Row::urgency);
         rows
     }
 
@@ -209,6 +238,11 @@ impl View {
             Err(error) if server.has_ended(&error.to_string()) => None,
             answer => Some(View { server, snapshot: answer.ok() }),
         }
+    }
+
+    pub fn live_panes(&self) -> impl Iterator<Item = (&Server, &Pane)> {
+        let panes = self.snapshot.iter().flat_map(|snapshot| snapshot.panes.values());
+        panes.filter(|pane| !pane.dead).map(|pane| (&self.server, pane))
     }
 
     /// Does `work` while tmux answers.

@@ -80,13 +80,13 @@ pub fn caller<'a>(board: &'a Board, name: Option<&str>) -> Option<(&'a Server, &
 
 /// The clients to move on the way to a row, with the pane for each, and then the pane in our own server.
 pub fn way_to(board: &Board, row: &Row) -> Result<(Vec<(String, Place)>, Place)> {
-    let mut place = row.place().with_context(|| format!("{} has no pane", row.project()))?;
+    let mut place = row.place().with_context(|| format!("{} has no pane", row.name))?;
     let Some(own) = Server::around_us().filter(|own| !row.is_in(own)) else {
         return Ok((Vec::new(), place));
     };
     let elsewhere = format!(
         "{} is in another tmux server: tmux -S {} attach",
-        row.project(),
+        row.name,
         place.server.socket.display()
     );
     let mut steps = Vec::new();

@@ -4,6 +4,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 
+use super::project;
 use super::store::{self, Locked, Name};
 use crate::agent::{self, Look};
 use crate::core::{Life, Observation, Record, Session, Time, Title, Written};
@@ -23,6 +24,9 @@ pub fn refresh(record: &mut Record, look: Look) -> Option<Time> {
 pub fn refresh_session(session: &mut Session, look: Look) -> Option<Time> {
     for exited in session.helpers().filter(|helper| process::is_gone(*helper)).collect::<Vec<_>>() {
         session.observe(Observation::Exited(exited), look.now);
+    }
+    if let Some(git_folder) = &session.identity().checkout.git_folder {
+        session.observe(Observation::Branch(project::branch(git_folder)), look.now);
     }
     let process = session.process().or(session.relay()).filter(|it| Some(*it) != look.running);
     let life = process.map_or(Life::Running, process::life);
@@ -68,8 +72,9 @@ pub fn publish(locked: &mut Locked, server: Option<&Server>, deadline: Instant) 
     let saved = locked.save();
     let is_stalled = before == Written::Stalled;
     let deadline = if is_stalled { deadline.min(child::within(STALLED_TIMEOUT)) } else { deadline };
+    let values = [(tmux::STATE, word.map(|state| state.word())), (tmux::ENTERED, None)];
     let ran = server
-        .run_until([tmux::set_pane(pane, tmux::STATE, word.map(|state| state.word()))], deadline);
+        .run_until(values.map(|(option, value)| tmux::set_pane(pane, option, value)), deadline);
     locked.record.written = match &ran {
         Ok(_) => Written::Word(word),
         Err(error) if error.is::<child::TimedOut>() => Written::Stalled,

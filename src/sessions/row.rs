@@ -1,12 +1,13 @@
 //! One session, or one pane with a state, as the user sees it.
 
-use std::path::PathBuf;
+use std::borrow::Cow;
 
 use serde::Serialize;
 
 use super::project;
 use super::store::{Address, Key, Name};
-use crate::core::{NO_AGENT, Session, State, Time};
+use crate::core::names::{self, Location, Naming, SessionName};
+use crate::core::{Checkout, Identity, NO_AGENT, Session, Standing, State, Time, text};
 use crate::sys::{self, process};
 use crate::tmux::{Pane, Place, Server};
 
@@ -20,6 +21,9 @@ pub struct Row<'a> {
     pub pane: Option<&'a Pane>,
     /// Of the sessions in its pane, it is the one whose state the pane shows.
     pub in_front: bool,
+    /// The session's, or what the pane's folder says.
+    pub identity: Cow<'a, Identity>,
+    pub name: SessionName,
 }
 
 /// A row as `list --json` prints it.
@@ -27,12 +31,15 @@ pub struct Row<'a> {
 pub struct Entry {
     pub state: State,
     pub seen: bool,
+    pub muted: bool,
+    pub name: String,
     pub agent: String,
     pub session_id: Option<String>,
     pub pane: Option<String>,
     pub location: Option<String>,
     pub socket: Option<String>,
     pub project: String,
+    pub branch: Option<String>,
     pub title: String,
     pub detail: String,
     pub cwd: Option<String>,
@@ -41,6 +48,8 @@ pub struct Entry {
     /// `false` for a state that another program wrote: tmux does not say when.
     #[serde(skip)]
     pub dated: bool,
+    #[serde(skip)]
+    pub standing: Standing,
 }
 
 fn rfc3339<S: serde::Serializer>(time: &Time, out: S) -> Result<S::Ok, S::Error> {
@@ -51,6 +60,37 @@ fn agent_name(session: &Session) -> &str {
     let app = session.identity().reporter.as_ref().and_then(|reporter| reporter.app.as_deref());
     let mut all = crate::agent::ALL.iter().map(|agent| agent.about());
     all.find(|about| Some(about.app) == app).map_or(&session.identity().agent, |about| about.name)
+}
+
+/// Of a pane whose state another program wrote.
+pub fn identity_of(pane: &Pane) -> Identity {
+    let mut identity = Identity::default();
+    process::cwd(pane.pid).into_iter().for_each(|cwd| project::enter(&mut identity, cwd));
+    identity
+}
+
+/// `label` gives a word that stands in place of the usual ones, such as a title.
+pub fn names(rows: &[Row], label: impl Fn(&Row) -> Option<String>) -> Vec<SessionName> {
+    let words: Vec<_> =
+        rows.iter().map(|row| (label(row), row.project(), row.worktree())).collect();
+    let all = rows.iter().zip(&words).map(|(row, (label, project, worktree))| {
+        let location =
+            row.pane.map(|it| Location { session: &it.session, window: it.window, pane: it.index });
+        match label {
+            Some(label) => Naming { project: label, location, ..Naming::default() },
+            None => Naming {
+                project,
+                given: row.session().and_then(Session::given_name),
+                worktree: worktree.as_deref(),
+                branch: row.branch(),
+                location,
+                keeps_own: row.session().is_some_and(Session::keeps_own_name),
+            },
+        }
+    });
+    // The last digits of a digest are those that vary most.
+    let tag = |at: usize| rows[at].key().map(|key| key.tag()[10..].into()).unwrap_or_default();
+    names::choose(&all.collect::<Vec<_>>(), tag)
 }
 
 impl<'a> Row<'a> {
@@ -69,14 +109,24 @@ impl<'a> Row<'a> {
         Some(Address { key: self.key()?, session_id: self.session()?.identity().id.clone() })
     }
 
-    pub fn seen(&self) -> bool {
-        self.state == State::Done
-            && self.session().map_or(self.pane.is_some_and(|pane| pane.seen), Session::seen)
+    pub fn standing(&self) -> Standing {
+        let seen = self.session().map_or(self.pane.is_some_and(|pane| pane.seen), Session::seen);
+        match (self.state, seen, self.session().is_some_and(|it| it.turn().asks)) {
+            (State::NeedsYou, ..) if self.session().is_some_and(Session::has_failed) => {
+                Standing::Failure
+            }
+            (State::NeedsYou, ..) => Standing::Dialog,
+            (State::Done, false, true) => Standing::Question,
+            (State::Done, false, false) => Standing::Done,
+            (State::Done, true, true) => Standing::SeenQuestion,
+            (State::Done, true, false) => Standing::Seen,
+            (State::Working, ..) => Standing::Working,
+            (State::Idle, ..) => Standing::Idle,
+        }
     }
 
-    /// It needs you, or it is done and you have not looked.
     pub fn waits(&self) -> bool {
-        self.state <= State::Done && !self.seen()
+        self.standing().waits()
     }
 
     pub fn since(&self) -> Option<Time> {
@@ -86,7 +136,7 @@ impl<'a> Row<'a> {
     /// The most urgent sorts first.
     pub fn urgency(&self) -> impl Ord + use<'a> {
         let location = self.pane.map(|pane| (&pane.session, pane.window, pane.index));
-        (self.state, self.seen(), self.since().unwrap_or(Time(u64::MAX)), location)
+        (self.standing(), self.since().unwrap_or(Time(u64::MAX)), location)
     }
 
     pub fn is_in(&self, server: &Server) -> bool {
@@ -97,16 +147,31 @@ impl<'a> Row<'a> {
         Some(Place { server: self.server?.clone(), pane: self.pane_id?.into() })
     }
 
-    fn cwd(&self) -> Option<PathBuf> {
-        self.session()
-            .and_then(|session| session.identity().cwd.clone())
-            .or_else(|| process::cwd(self.pane?.pid))
+    pub fn project(&self) -> String {
+        let project = &self.identity.project;
+        if project.is_empty() { self.title() } else { project.clone() }
     }
 
-    pub fn project(&self) -> String {
-        let known = self.session().map(|session| &session.identity().project);
-        let known = known.filter(|name| !name.is_empty()).cloned();
-        known.or_else(|| self.cwd().as_deref().map(project::name)).unwrap_or_else(|| self.title())
+    pub fn branch(&self) -> Option<&str> {
+        self.identity.checkout.branch.as_deref()
+    }
+
+    /// Of a linked worktree: its branch, or else its folder.
+    pub fn worktree(&self) -> Option<String> {
+        let Checkout { root, is_linked, branch, .. } = &self.identity.checkout;
+        let folder = || Some(text::line(&root.file_name()?.to_string_lossy()));
+        is_linked.then(|| branch.clone().or_else(folder))?
+    }
+
+    /// What `@claude-state-label` asks for, where that is not the name.
+    pub fn label(&self, kind: &str) -> Option<String> {
+        match kind {
+            "title" => Some(self.title()),
+            "branch" => self.branch().map(String::from),
+            "window" => self.pane.map(|pane| pane.window_name.clone()),
+            "location" => self.pane.map(Pane::location),
+            _ => None,
+        }
     }
 
     pub fn title(&self) -> String {
@@ -121,7 +186,11 @@ impl<'a> Row<'a> {
         };
         Entry {
             state: self.state,
-            seen: self.seen(),
+            seen: self.standing().is_seen(),
+            muted: self.session().is_some_and(|session| session.is_muted(sys::now())),
+            name: self.name.to_string(),
+            branch: self.branch().map(String::from),
+            standing: self.standing(),
             agent: self.session().map_or(NO_AGENT, agent_name).into(),
             session_id: self.session().and_then(|session| session.identity().id.clone()),
             pane: self.pane_id.map(String::from),
@@ -130,7 +199,7 @@ impl<'a> Row<'a> {
             project: self.project(),
             title: self.title(),
             detail: self.session().map(Session::detail).unwrap_or_default(),
-            cwd: self.cwd().map(|cwd| cwd.to_string_lossy().into()),
+            cwd: self.identity.cwd.as_ref().map(|cwd| cwd.to_string_lossy().into()),
             since: self.since().or_else(started).unwrap_or_default(),
             dated: self.owner.is_some(),
         }

@@ -1,35 +1,51 @@
 //! The formats that show a state in a window's tab and in a pane's border.
 
 use super::options::Options;
-use super::{SEEN, STATE, literal};
-use crate::core::State::{self, Done, Idle, NeedsYou, Working};
+use super::{QUESTION, SEEN, STATE, literal};
+use crate::core::Standing::{self, Dialog, Done, Idle, Question, Seen, SeenQuestion, Working};
 
 /// The state's glyph, and perhaps its word, in its style. Fit to stand inside a conditional.
-fn badge(options: &Options, state: State, seen: bool, word: &str) -> String {
+fn badge(options: &Options, standing: Standing, word: &str) -> String {
     let inside = |text: &str| literal(text).replace(',', "#,").replace('}', "#}");
     let style: String =
-        options.style(state, seen).split(',').map(|part| format!("#[{part}]")).collect();
-    let glyph = |ascii| inside(options.glyph(state, ascii));
-    // With a gap, a tab's badge would stand nearer to the next tab than to its own.
+        options.style(standing).split(',').map(|part| format!("#[{part}]")).collect();
+    let glyph = |ascii| inside(options.glyph(standing, ascii));
     let gap = if word.is_empty() { "" } else { " " };
-    format!("{gap}{style} #{{?client_utf8,{},{}}}{word} #[default]", glyph(false), glyph(true))
+    // A tab's badge stands inside a theme's colours, which have to go on after it.
+    format!(
+        "{gap}#[push-default]#[none]{style} #{{?client_utf8,{},{}}}{word} #[default]",
+        glyph(false),
+        glyph(true)
+    )
 }
 
-/// Shows the most urgent badge. `states` expands, for each pane, to its state, `1` if seen, and `.`.
+/// Shows the most urgent badge. `states` expands to [`marks`] for each pane.
 fn choice(options: &Options, states: &str, with_word: bool) -> String {
-    let order = [(NeedsYou, false), (Done, false), (Working, false), (Done, true), (Idle, false)];
-    order.into_iter().rev().fold(String::new(), |otherwise, (state, seen)| {
-        let end = if state == Done && !seen { "." } else { "" };
-        let word = if with_word { format!(" {state}") } else { String::new() };
-        let badge = badge(options, state, seen, &word);
-        format!("#{{?#{{m:*{state}{end}*,{states}}},{badge},{otherwise}}}")
+    let order = [
+        (Dialog, "needs-you"),
+        (Question, "doneq."),
+        (Done, "done."),
+        (Working, "working"),
+        (SeenQuestion, "doneq"),
+        (Seen, "done"),
+        (Idle, "idle"),
+    ];
+    order.into_iter().rev().fold(String::new(), |otherwise, (standing, pattern)| {
+        let word = if with_word { format!(" {}", standing.state()) } else { String::new() };
+        let badge = badge(options, standing, &word);
+        format!("#{{?#{{m:*{pattern}*,{states}}},{badge},{otherwise}}}")
     })
 }
 
+/// A pane's state, `q` if its reply asks, `1` if it was seen, and a full stop.
+fn marks() -> String {
+    format!("#{{{STATE}}}#{{?{QUESTION},q,}}#{{{SEEN}}}.")
+}
+
 pub fn tab(options: &Options) -> String {
-    choice(options, &format!("#{{P:#{{{STATE}}}#{{{SEEN}}}.}}"), false)
+    choice(options, &format!("#{{P:{}}}", marks()), false)
 }
 
 pub fn border(options: &Options) -> String {
-    choice(options, &format!("#{{{STATE}}}#{{{SEEN}}}."), true)
+    choice(options, &marks(), true)
 }

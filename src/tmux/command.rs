@@ -8,6 +8,9 @@ pub type Command = TmuxCommand<'static>;
 
 pub const STATE: &str = "@claude_state";
 pub const SEEN: &str = "@claude_seen";
+pub const QUESTION: &str = "@claude_question";
+/// Enter was sent to the pane by a command, and its state has not changed since.
+pub const ENTERED: &str = "@claude_entered";
 pub const SUMMARY: &str = "@claude_summary";
 /// Set on a server that `init` has run in. It holds, as JSON, what was there before our changes.
 pub const RESTORE: &str = "@claude_restore";

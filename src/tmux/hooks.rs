@@ -2,7 +2,7 @@
 
 use tmux_interface::{SetHook, WaitFor};
 
-use super::{Command, Version, literal, quote};
+use super::{Command, ENTERED, STATE, Version, literal, quote};
 use crate::sys::launcher;
 
 /// The name that the watcher's client waits on.
@@ -18,9 +18,11 @@ const ACTIVITY: &str = "after-kill-pane pane-exited pane-died window-linked wind
     client-session-changed client-detached";
 const ACTIVITY_FROM_3_3: &str = "client-focus-in client-focus-out";
 
+const SENT_KEYS: &str = "after-send-keys";
+
 fn names(version: Version) -> impl Iterator<Item = &'static str> {
     let newer = ACTIVITY_FROM_3_3.split(' ').filter(move |_| version >= Version(3, 3));
-    FREQUENT.split(' ').chain(ACTIVITY.split(' ')).chain(newer)
+    FREQUENT.split(' ').chain(ACTIVITY.split(' ')).chain(newer).chain([SENT_KEYS])
 }
 
 pub fn slots(version: Version) -> impl Iterator<Item = String> {
@@ -38,13 +40,25 @@ pub fn signal() -> Command {
     WaitFor::new().woken().channel(CHANNEL).build()
 }
 
+/// Tells `wait` that a prompt is on its way, before the `send-keys` that sent it has returned.
+fn note_enter() -> String {
+    let rests =
+        format!("#{{m/r:^(done|idle|needs-you)0$,#{{{STATE}}}#{{pane_in_mode}}#{{{ENTERED}}}}}");
+    let has_enter = r"#{m/ri:(^| )(KP)?Enter( |$)|(^| )(C-|\^)[mj]( |$)|\\[nr],#{hook_arguments}}";
+    let condition = quote(&format!("#{{&&:{rests},{has_enter}}}"));
+    format!("if-shell -F {condition} 'set-option -p {ENTERED} 1'")
+}
+
 pub fn set_for_watcher(version: Version) -> impl Iterator<Item = Command> {
     let signal = format!("wait-for -S {CHANNEL}");
     let signal_and_revive = format!("{signal} ; {}", run_silently("revive"));
     names(version).zip(slots(version)).map(move |(name, slot)| {
-        let is_frequent = FREQUENT.split(' ').any(|frequent| frequent == name);
-        let command = if is_frequent { &signal } else { &signal_and_revive };
-        SetHook::new().global().hook_name(slot).command(command.clone()).build()
+        let command = match name {
+            SENT_KEYS => note_enter(),
+            _ if FREQUENT.split(' ').any(|frequent| frequent == name) => signal.clone(),
+            _ => signal_and_revive.clone(),
+        };
+        SetHook::new().global().hook_name(slot).command(command).build()
     })
 }
 

@@ -1,4 +1,4 @@
-//! The keys for `jump` and `pick`, and clicks on the bar.
+//! The keys for `jump`, `jump --back` and `pick`, and clicks on the bar.
 
 use std::collections::BTreeMap;
 
@@ -13,6 +13,53 @@ const CLICK: &str = "MouseDown1Status";
 const IS_OUR_RANGE: &str = "#{m:cs%*,#{mouse_status_range}}";
 const GO_TO_RANGE: &str = "run-shell -C \"switch-client -t '#{s/^cs//:mouse_status_range}'\"";
 
+pub struct Action {
+    /// Its key is in the option `NAME-key`.
+    name: &'static str,
+    pub arguments: &'static str,
+    /// Tried in turn where the default key is taken. tmux binds none of them.
+    spare_keys: &'static [&'static str],
+}
+
+const ACTIONS: [Action; 3] = [
+    Action { name: "jump", arguments: "jump", spare_keys: &["g", "u", "e", "y", "M-a"] },
+    Action { name: "pick", arguments: "pick", spare_keys: &["G", "U", "Y", "M-A"] },
+    Action { name: "back", arguments: "jump --back", spare_keys: &[] },
+];
+
+impl Action {
+    pub fn option(&self) -> String {
+        format!("{PREFIX}{}-key", self.name)
+    }
+
+    fn is_run_by(&self, commands: &str) -> bool {
+        commands.contains(&format!(" {} --client ", self.arguments))
+    }
+
+    /// The one that is asked for comes first. A key that the user chose has no stand-in.
+    fn keys<'a>(&self, options: &'a Options) -> Vec<&'a str> {
+        let option = format!("{}-key", self.name);
+        let spare = self.spare_keys.iter().copied().filter(|_| !options.is_set(&option));
+        [options.get(&option)].into_iter().chain(spare).take_while(|key| *key != "off").collect()
+    }
+}
+
+/// Each action that is meant to have a key, with the key that it has.
+pub fn bound(server: &Server, options: &Options) -> Result<Vec<(&'static Action, Option<String>)>> {
+    let listed = server.run([ListKeys::new().key_table("prefix").build()])?;
+    let key = |action: &Action| {
+        let line = listed.lines().find(|line| action.is_run_by(line))?;
+        Some(
+            line.split_once("prefix")?.1.split_whitespace().next()?.trim_start_matches('\\').into(),
+        )
+    };
+    Ok(ACTIONS
+        .iter()
+        .filter(|action| !action.keys(options).is_empty())
+        .map(|action| (action, key(action)))
+        .collect())
+}
+
 /// Adds the commands that make the bindings agree with `options`, or that remove them.
 /// `restore` has the keys that we bound, and what a click did before.
 pub fn bind(
@@ -23,29 +70,39 @@ pub fn bind(
     commands: &mut Vec<Command>,
 ) -> Result<Vec<String>> {
     let mut notes = Vec::new();
-    for name in ["jump", "pick"] {
-        let option = format!("{name}-key");
-        let is_ours = |bound: &Binding| bound.commands.contains(&format!(" {name} --client "));
-        let wanted = options.map(|options| options.get(&option)).filter(|key| *key != "off");
-        if let Some(old) = restore.remove(&option).filter(|old| Some(old.as_str()) != wanted)
+    for action in &ACTIONS {
+        let (option, name) = (format!("{}-key", action.name), action.arguments);
+        let is_ours = |bound: &Binding| action.is_run_by(&bound.commands);
+        let keys = options.map(|options| action.keys(options)).unwrap_or_default();
+        let is_free = |key: &&str| {
+            binding(server, version, "prefix", key).map(|it| it.as_ref().is_none_or(is_ours))
+        };
+        let free =
+            keys.iter().find_map(|key| is_free(key).map(|free| free.then_some(*key)).transpose());
+        let key = free.as_ref().and_then(|free| free.as_ref().ok().copied());
+        if let Some(old) = restore.remove(&option).filter(|old| Some(old.as_str()) != key)
             && binding(server, version, "prefix", &old)?.is_some_and(|bound| is_ours(&bound))
         {
             commands.push(UnbindKey::new().key_table("prefix").key(old).build());
         }
-        let Some(key) = wanted else { continue };
-        match binding(server, version, "prefix", key) {
-            Ok(bound) if bound.as_ref().is_none_or(is_ours) => {
-                let program = literal(&launcher::on_this_machine(name));
-                let line = format!("{program} --client '#{{client_name}}' || true");
-                let bind = BindKey::new().key_table("prefix").key(key.to_owned());
-                commands.push(bind.command(format!("run-shell -b {}", quote(&line))).build());
-                restore.insert(option, key.into());
-            }
-            Ok(_) => notes.push(format!(
-                "prefix {key} is taken, so {name} has no key; choose one with {PREFIX}{option}"
-            )),
-            Err(error) => notes.push(format!("{PREFIX}{option}: {error}")),
+        if let Some(key) = key {
+            let program = literal(&launcher::on_this_machine(name));
+            let line = format!("{program} --client '#{{client_name}}' || true");
+            let bind = BindKey::new().key_table("prefix").key(key.to_owned());
+            commands.push(bind.command(format!("run-shell -b {}", quote(&line))).build());
+            restore.insert(option, key.into());
         }
+        notes.extend(match (keys.first(), free) {
+            (_, Some(Err(error))) => Some(format!("{}: {error}", action.option())),
+            (Some(first), Some(Ok(key))) if key != *first => {
+                Some(format!("prefix {first} is taken, so {name} is on prefix {key}"))
+            }
+            (Some(first), None) => Some(format!(
+                "prefix {first} is taken, so {name} has no key; choose one with {}",
+                action.option()
+            )),
+            _ => None,
+        });
     }
     if version >= Version(3, 4) {
         let bound = binding(server, version, "root", CLICK)?.unwrap_or_default();

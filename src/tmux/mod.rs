@@ -2,9 +2,10 @@
 
 mod badges;
 mod command;
+pub mod fitting;
 pub mod follow;
 pub mod hooks;
-mod keys;
+pub mod keys;
 pub mod options;
 mod pane;
 mod server;
@@ -12,9 +13,11 @@ mod snapshot;
 pub mod status_line;
 mod version;
 
-pub use command::{Command, MESSAGE, SEEN, STATE, SUMMARY, has_summary, literal, quote};
+pub use command::{
+    Command, ENTERED, MESSAGE, QUESTION, SEEN, STATE, SUMMARY, has_summary, literal, quote,
+};
 pub use command::{refresh_status, set_global, set_pane};
-pub use pane::{Capture, PaneProcess, Place, Screens};
+pub use pane::{Capture, Keystroke, PaneProcess, Place, Screens};
 pub use server::{Server, TIMEOUT, check_socket_folder, socket_folder};
 pub use snapshot::{Client, Pane, Snapshot};
 pub use version::Version;

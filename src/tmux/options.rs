@@ -2,20 +2,22 @@
 
 use std::collections::BTreeMap;
 
-use crate::core::State;
+use crate::core::{Standing, State};
 
 pub const PREFIX: &str = "@claude-state-";
 
-const LABELS: [&str; 4] = ["project", "title", "window", "location"];
+pub const LABELS: [&str; 5] = ["project", "branch", "title", "window", "location"];
 
-pub const DEFAULTS: [(&str, &str); 18] = [
+pub const DEFAULTS: [(&str, &str); 21] = [
     ("width", ""),
     ("label", "project"),
     ("needs-you-glyph", "!"),
+    ("question-glyph", "?"),
     ("done-glyph", "✓"),
     ("working-glyph", "●"),
     ("idle-glyph", "○"),
     ("needs-you-style", "fg=colour231,bg=colour160,bold"),
+    ("question-style", "fg=colour222,bg=colour235,bold"),
     ("done-style", "fg=colour120,bg=colour235,bold"),
     ("seen-style", "fg=colour108,bg=colour235"),
     ("working-style", "fg=colour117,bg=colour235"),
@@ -26,6 +28,7 @@ pub const DEFAULTS: [(&str, &str); 18] = [
     ("borders", "off"),
     ("jump-key", "a"),
     ("pick-key", "A"),
+    ("back-key", "off"),
     ("click", "on"),
 ];
 
@@ -53,10 +56,15 @@ impl Options {
         self.get(name) == "on"
     }
 
-    pub fn glyph(&self, state: State, ascii: bool) -> &str {
-        let chosen = self.get(&format!("{state}-glyph"));
-        match state {
+    pub fn is_set(&self, name: &str) -> bool {
+        self.0.contains_key(name)
+    }
+
+    pub fn glyph(&self, standing: Standing, ascii: bool) -> &str {
+        let chosen = self.get(&format!("{}-glyph", word(standing)));
+        match standing.state() {
             _ if !ascii || chosen.is_ascii() => chosen,
+            _ if standing.is_question() => "?",
             State::NeedsYou => "!",
             State::Done => "+",
             State::Working => "*",
@@ -64,8 +72,8 @@ impl Options {
         }
     }
 
-    pub fn style(&self, state: State, seen: bool) -> &str {
-        self.get(&format!("{}-style", if seen { "seen" } else { state.word() }))
+    pub fn style(&self, standing: Standing) -> &str {
+        self.get(&format!("{}-style", if standing.is_seen() { "seen" } else { word(standing) }))
     }
 
     /// What is wrong with the values, one sentence each.
@@ -74,12 +82,20 @@ impl Options {
             let value = self.0.get(name)?.as_str();
             let (right, wanted) = match (*name, *default) {
                 ("width", _) => (value.parse::<usize>().is_ok(), "a number of columns"),
-                ("label", _) => (LABELS.contains(&value), "project, title, window or location"),
-                (_, "on" | "off") => (["on", "off"].contains(&value), "on or off"),
+                ("label", _) => {
+                    (LABELS.contains(&value), "project, branch, title, window or location")
+                }
+                (_, "on" | "off") if !name.ends_with("-key") => {
+                    (["on", "off"].contains(&value), "on or off")
+                }
                 _ => return None,
             };
             (!right).then(|| format!("{PREFIX}{name} is {value:?}, and takes {wanted}"))
         };
         DEFAULTS.iter().filter_map(mistake).collect()
     }
+}
+
+fn word(standing: Standing) -> &'static str {
+    if standing.is_question() { "question" } else { standing.state().word() }
 }

@@ -51,12 +51,21 @@ pub struct Capture {
     pub text: String,
     pub title: String,
     pub cursor_line: usize,
+    pub cursor_column: usize,
     pub shows_cursor: bool,
     /// The pid of its first process.
     pub shell: u32,
     pub in_copy_mode: bool,
     /// Its input is neither off nor shared with other panes.
     pub has_own_input: bool,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Keystroke {
+    /// By tmux's name for it, such as `Enter` or `C-c`.
+    Named(String),
+    Text(String),
+    Paste(String),
 }
 
 impl Place {
@@ -86,13 +95,13 @@ impl Place {
     }
 
     pub fn capture(&self, deadline: Instant) -> Result<Capture> {
-        let format = "#{pane_pid} #{cursor_y} #{cursor_flag} #{pane_in_mode} #{pane_input_off}#{pane_synchronized} #{pane_title}";
+        let format = "#{pane_pid} #{cursor_x} #{cursor_y} #{cursor_flag} #{pane_in_mode} #{pane_input_off}#{pane_synchronized} #{pane_title}";
         let facts = DisplayMessage::new().print().target_pane(&self.pane).message(format).build();
         let screen = CapturePane::new().escape_sequences().stdout().target_pane(&self.pane).build();
         let printed = self.server.run_until([facts, screen], deadline)?;
         let parse = |(facts, text): (&str, &str)| {
-            let [shell, cursor, shown, mode, input, title] =
-                facts.splitn(6, ' ').collect::<Vec<_>>()[..]
+            let [shell, column, cursor, shown, mode, input, title] =
+                facts.splitn(7, ' ').collect::<Vec<_>>()[..]
             else {
                 return None;
             };
@@ -103,6 +112,7 @@ impl Place {
                 text,
                 title,
                 cursor_line,
+                cursor_column: column.parse().ok()?,
                 shows_cursor: shown == "1",
                 shell,
                 in_copy_mode,
@@ -112,16 +122,23 @@ impl Place {
         printed.split_once('\n').and_then(parse).context("its pane has closed")
     }
 
-    /// `text` must not start with `-`.
     pub fn paste(&self, text: &str) -> Result<()> {
         let name = format!("claude-state-{}", sys::token());
-        let copy = SetBuffer::new().buffer_name(&name).data(text).build();
+        let mut copy = SetBuffer::new().buffer_name(&name).build();
+        copy.push_param("--").push_param(text);
         let paste = PasteBuffer::new().bracket_codes().delete().buffer_name(&name);
         self.server.run([copy, paste.target_pane(&self.pane).build()]).map(drop)
     }
 
-    pub fn press_enter(&self) -> Result<()> {
-        self.server.run([SendKeys::new().target_pane(&self.pane).key("Enter").build()]).map(drop)
+    pub fn send(&self, key: &Keystroke) -> Result<()> {
+        let keys = SendKeys::new().target_pane(&self.pane);
+        let (mut command, text) = match key {
+            Keystroke::Named(name) => (keys.build(), name),
+            Keystroke::Text(text) => (keys.disable_lookup().build(), text),
+            Keystroke::Paste(text) => return self.paste(text),
+        };
+        command.push_param("--").push_param(text);
+        self.server.run([command]).map(drop)
     }
 
     pub fn show_in(&self, client: &str) -> Result<()> {

@@ -130,10 +130,11 @@ impl Server {
     }
 
     /// Runs a shell line in a popup over a client, and returns when the user has closed it.
-    pub fn popup(&self, client: &str, line: &str) -> Result<()> {
+    pub fn popup(&self, client: &str, line: &str, is_small: bool) -> Result<()> {
         let mut popup = DisplayPopup::new().target_client(client).close_on_exit().build();
         // The builder takes no percentages.
-        popup.push_option("-w", "90%").push_option("-h", "80%").push_param(line);
+        let (width, height) = if is_small { ("100%", "100%") } else { ("90%", "85%") };
+        popup.push_option("-w", width).push_option("-h", height).push_param(line);
         self.run_until([popup], child::within(Duration::from_secs(86_400))).map(drop)
     }
 

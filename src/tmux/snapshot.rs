@@ -9,7 +9,8 @@ use serde::{Deserialize, Serialize};
 use tmux_interface::{ListClients, ListPanes};
 
 use super::command::{
-    Command, RESTORE, SEEN, STATE, STATUS_FORMATS, SUMMARY, has_summary, new_separator, print,
+    Command, ENTERED, QUESTION, RESTORE, SEEN, STATE, STATUS_FORMATS, SUMMARY, has_summary,
+    new_separator, print,
 };
 use super::options::Options;
 use super::{Server, Version};
@@ -23,11 +24,15 @@ pub struct Pane {
     pub pid: u32,
     pub session: String,
     pub window: u32,
+    /// The other sessions that have its window, each with its number there.
+    pub links: Vec<(String, u32)>,
     pub index: u32,
     pub window_name: String,
     pub title: String,
     pub state: Option<State>,
     pub seen: bool,
+    pub is_question: bool,
+    pub is_entered: bool,
     /// Its program has ended, and `remain-on-exit` keeps it on screen.
     pub dead: bool,
     pub tty: PathBuf,
@@ -51,7 +56,11 @@ pub struct Client {
     pub pane_tty: String,
     pub pid: u32,
     pub pane: String,
+    session: String,
+    /// Since when it has shown that pane with the focus, as far as the snapshots tell.
+    arrived: Time,
     pub width: usize,
+    pub height: usize,
     pub utf8: bool,
     pub focused: bool,
     /// The latest input, as tmux stamped it.
@@ -96,14 +105,15 @@ pub fn commands(extra: &str, separator: &str) -> [Command; 3] {
     );
     let pane = format!(
         "{separator}P#{{pane_id}}\t#{{pane_pid}}\t#{{pane_dead}}\t#{{window_index}}\t#{{pane_index}}\t\
-         #{{pane_tty}}\t#{{session_name}}{next}#{{pane_program_state}}{next}#{{pane_program_name}}{next}\
-         #{{pane_program_message}}{next}#{{{SEEN}}}{next}#{{{STATE}}}{next}#{{pane_title}}{next}#{{window_name}}"
+         #{{pane_tty}}\t#{{session_name}}{next}\
+         #{{?pane_program_state,#{{pane_program_state}} #{{pane_program_name}} #{{pane_program_message}},}}{next}\
+         #{{?{SEEN},s,}}#{{?{QUESTION},q,}}#{{?{ENTERED},e,}}{next}#{{{STATE}}}{next}#{{pane_title}}{next}#{{window_name}}"
     );
     let client = format!(
         "{separator}C#{{client_name}}\t#{{client_tty}}\t#{{client_control_mode}}\t#{{pane_tty}}\t\
-         #{{client_pid}}\t#{{pane_id}}\t#{{client_width}}\t#{{client_utf8}}\t#{{client_flags}}\t\
+         #{{client_pid}}\t#{{pane_id}}\t#{{client_width}}x#{{client_height}}\t#{{client_utf8}}\t#{{client_flags}}\t\
          #{{client_activity}}\t#{{m:*claude-state*summary*,{STATUS_FORMATS}}}\t\
-         #{{client_termtype}} #{{client_termname}}"
+         #{{client_termtype}} #{{client_termname}}{next}#{{session_name}}"
     );
     let panes = ListPanes::new().all().format(pane).build();
     [print(&server), panes, ListClients::new().format(client).build()]
@@ -120,7 +130,7 @@ impl Snapshot {
         let version = printed.split(separator).nth(1).map(Version::parse).unwrap_or_default();
         let mut snapshot = Snapshot { taken, version, ..Snapshot::default() };
         let printed = version.unescape(printed);
-        let mut parts = printed.split(separator).skip(1).peekable();
+        let (mut parts, mut panes) = (printed.split(separator).skip(1).peekable(), Vec::new());
         while let Some((kind, first)) = parts.next().and_then(|part| part.split_at_checked(1)) {
             let mut fields = vec![first];
             while let Some(field) = parts.next_if(|part| part.starts_with('\t')) {
@@ -131,12 +141,8 @@ impl Snapshot {
             }
             match kind {
                 "S" => snapshot.read_server(&fields),
-                "P" => {
-                    if let Some(pane) = pane(&fields) {
-                        snapshot.panes.entry(pane.id.clone()).or_insert(pane);
-                    }
-                }
-                _ => snapshot.clients.extend(client(fields[0])),
+                "P" => panes.extend(pane(&fields)),
+                _ => snapshot.clients.extend(client(&fields, taken)),
             }
         }
         let (clock, now) = (sys::wall_offset(), sys::now());
@@ -145,14 +151,34 @@ impl Snapshot {
             let active = Some(clock.to_time(client.stamp)).filter(|active| *active <= now);
             client.active = active.unwrap_or_default();
         }
+        panes.into_iter().for_each(|pane| snapshot.add(pane));
         snapshot
+    }
+
+    /// A pane that is in several sessions counts as in the one that the user was in last.
+    fn add(&mut self, mut pane: Pane) {
+        let Some(known) = self.panes.get_mut(&pane.id) else {
+            self.panes.insert(pane.id.clone(), pane);
+            return;
+        };
+        let used = |pane: &Pane| {
+            self.clients.iter().filter(|it| it.session == pane.session).map(|it| it.active).max()
+        };
+        if used(&pane) > used(known) {
+            std::mem::swap(known, &mut pane);
+        }
+        known.links.extend(pane.links.into_iter().chain([(pane.session, pane.window)]));
     }
 
     /// Takes over the times that an earlier snapshot gave to the same input, in case the clock
     /// has stepped since.
     pub fn keep_times_of(&mut self, earlier: &Snapshot) {
         for client in &mut self.clients {
-            match earlier.clients.iter().find(|known| known.name == client.name) {
+            let known = earlier.clients.iter().find(|known| known.name == client.name);
+            let stays =
+                |known: &&Client| (&known.pane, known.focused) == (&client.pane, client.focused);
+            client.arrived = known.filter(stays).map_or(client.arrived, |known| known.arrived);
+            match known {
                 Some(known) if known.stamp == client.stamp => client.active = known.active,
                 // tmux counts in whole seconds.
                 Some(_) if client.active + Duration::from_secs(1) < earlier.taken => {
@@ -201,8 +227,12 @@ impl Snapshot {
     /// A client that has been untouched for `idle_after` has nobody in front of it.
     pub fn attention(&self, pane: &str, idle_after: Duration, now: Time) -> Attention {
         let last_input = self.clients_at(pane).map(|client| client.active).max();
-        let looking = last_input.is_some_and(|input| now.since(input) < idle_after);
-        Attention { looking, last_input, as_of: self.taken }
+        let in_use = self.clients_at(pane).filter(|client| now.since(client.active) < idle_after);
+        Attention {
+            arrived: in_use.map(|client| client.arrived).min(),
+            last_input,
+            as_of: self.taken,
+        }
     }
 
     /// The client in which the user most likely is: the last used, among those at `pane` if any.
@@ -212,10 +242,11 @@ impl Snapshot {
 }
 
 fn pane(fields: &[&str]) -> Option<Pane> {
-    let [first, report, app, message, seen, state, title, window_name] = fields else {
+    let [first, report, marks, state, title, window_name] = fields else {
         return None;
     };
-    let mut first = first.splitn(7, '\t');
+    let (mut first, mut report) = (first.splitn(7, '\t'), report.splitn(3, ' '));
+    let mut reported = || report.next().unwrap_or_default();
     Some(Pane {
         id: first.next()?.into(),
         pid: first.next()?.parse().unwrap_or(0),
@@ -223,9 +254,12 @@ fn pane(fields: &[&str]) -> Option<Pane> {
         window: first.next()?.parse().ok()?,
         index: first.next()?.parse().ok()?,
         tty: first.next()?.into(),
-        report: Entry::root(report, app, message),
+        report: Entry::root(reported(), reported(), reported()),
         session: first.next()?.into(),
-        seen: *seen == "1",
+        links: Vec::new(),
+        seen: marks.contains('s'),
+        is_question: marks.contains('q'),
+        is_entered: marks.contains('e'),
         state: State::from_word(state),
         title: title.to_string(),
         window_name: text::line(window_name),
@@ -233,9 +267,10 @@ fn pane(fields: &[&str]) -> Option<Pane> {
 }
 
 /// `None` for a script's control client: it has no terminal, or asks not to be shown anything.
-fn client(fields: &str) -> Option<Client> {
-    let fields: Vec<_> = fields.splitn(12, '\t').collect();
-    let [name, tty, control, pane_tty, pid, pane, width, utf8, flags, activity, runs, terminal] =
+fn client(fields: &[&str], taken: Time) -> Option<Client> {
+    let [first, session] = fields else { return None };
+    let fields: Vec<_> = first.splitn(12, '\t').collect();
+    let [name, tty, control, pane_tty, pid, pane, size, utf8, flags, activity, runs, terminal] =
         fields[..]
     else {
         return None;
@@ -254,7 +289,11 @@ fn client(fields: &str) -> Option<Client> {
         pane_tty: pane_tty.into(),
         pid: pid.parse().ok()?,
         pane: pane.into(),
-        width: width.parse().ok()?,
+        session: session.to_string(),
+        arrived: taken,
+        width: size.split('x').next()?.parse().ok()?,
+        // A control client has none.
+        height: size.split('x').nth(1)?.parse().unwrap_or(0),
         utf8: utf8 == "1",
         focused: has_flag("focused"),
         stamp: read.map_or(stamp, |read| stamp.max(read.into())),

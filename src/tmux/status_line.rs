@@ -10,13 +10,12 @@ use tmux_interface::{IfShell, SetOption, ShowOptions};
 use super::command::{
     CONTROL_SEGMENT, Command, RESTORE, has_summary, new_separator, print, quote, set_global,
 };
+use super::fitting::{self, SEGMENT};
 use super::hooks::{self, WATCHER_SLOT};
 use super::options::{self, Options};
 use super::{STATE, Server, Version, badges, keys};
 use crate::sys::{launcher, notes};
 
-/// It follows `status-right` on the screen. Inside that option it would share the user's limit.
-const SEGMENT: &str = "#{?@claude_summary,#[nolist norange align=right] #{@claude_summary},}";
 const TAB: &str = "#{E:@claude_tab}";
 const BORDER: &str = "#{E:@claude_border}";
 const LINE: &str = "#[align=left]#{@claude_summary}";
@@ -27,7 +26,8 @@ const START_HOOKS: [&str; 2] = ["after-set-option[78]", "window-renamed[78]"];
 /// The other options that a [`Plan`] reads.
 const OPTIONS: &str = "status status-left status-right status-right-length status-format[0] \
     status-format[1] status-format[2] status-format[3] status-format[4] window-status-format \
-    window-status-current-format pane-border-format pane-border-status @claude_tab @claude_border";
+    window-status-current-format pane-border-format pane-border-status @claude_tab @claude_border \
+    @claude_fit @claude_measured";
 
 fn names() -> impl Iterator<Item = &'static str> {
     [RESTORE].into_iter().chain(START_HOOKS).chain(OPTIONS.split(' '))
@@ -60,16 +60,19 @@ pub fn apply(server: &Server, goal: Goal) -> Result<Vec<String>> {
 
     plan.set("@claude_tab", on.then(|| badges::tab(&options)).as_deref());
     plan.set("@claude_border", on.then(|| badges::border(&options)).as_deref());
-    plan.append("window-status-format", TAB, wants("tabs"));
-    plan.append("window-status-current-format", TAB, wants("tabs"));
-    plan.append("pane-border-format", BORDER, wants("borders"));
+    plan.insert("window-status-format", TAB, wants("tabs"), start_of_tab);
+    plan.insert("window-status-current-format", TAB, wants("tabs"), start_of_tab);
+    plan.insert("pane-border-format", BORDER, wants("borders"), |_| None);
     plan.show_borders(wants("borders"));
     plan.own_line(wants("line"));
     plan.start_hooks(on);
     plan.undo_version_0_1();
     let segment = wants("status-right") && !wants("line") && !plan.placed_by_hand();
-    plan.append("status-format[0]", SEGMENT, segment);
-    plan.append("status-right", CONTROL_SEGMENT, segment);
+    let theirs = fitting::measurable(&plan.values["status-format[0]"].replace(SEGMENT, ""));
+    plan.set(fitting::THEIRS, segment.then_some(&theirs));
+    plan.set(fitting::CHOICE, segment.then(fitting::choice).as_deref());
+    plan.insert("status-format[0]", SEGMENT, segment, end_of_left_side);
+    plan.insert("status-right", CONTROL_SEGMENT, segment, |_| None);
 
     let mut notes =
         keys::bind(server, version, on.then_some(&options), &mut plan.restore, &mut plan.commands)?;
@@ -126,16 +129,25 @@ impl Plan {
         ]);
     }
 
-    fn append(&mut self, option: &'static str, piece: &'static str, wanted: bool) {
+    /// `place` finds where in the user's format the piece goes. With no such place, it goes last.
+    fn insert(
+        &mut self,
+        option: &'static str,
+        piece: &str,
+        wanted: bool,
+        place: fn(&str) -> Option<usize>,
+    ) {
         let theirs = self.values[option].replace(piece, "");
-        let appending = SetOption::new().global().append().option(option);
+        let (before, after) = theirs.split_at(place(&theirs).unwrap_or(theirs.len()));
+        let whole = format!("{before}{piece}{after}");
         match (wanted, self.values[option].matches(piece).count()) {
+            (true, _) if self.values[option] == whole => {}
             // Appending keeps whatever a theme sets between our read and our write.
-            (true, 0) => self.commands.push(appending.value(piece).build()),
-            (true, 1) if self.values[option].ends_with(piece) => {}
-            // A theme that builds its format piece by piece went on after us.
-            (true, 1) => self.set_unless_changed(option, &(theirs + piece)),
-            (true, _) => self.set(option, Some(&(theirs + piece))),
+            (true, 0) if after.is_empty() => self.commands.push(
+                SetOption::new().global().append().option(option).value(piece.to_owned()).build(),
+            ),
+            (true, 0 | 1) => self.set_unless_changed(option, &whole),
+            (true, _) => self.set(option, Some(&whole)),
             (false, 1..) if self.restore.remove(option).is_some() => {
                 self.set(option, Some(&theirs))
             }
@@ -215,6 +227,39 @@ impl Plan {
         let formats: String = formats.map(|(_, value)| value.replace(SEGMENT, "")).collect();
         is_drawn(&formats, &self.values["status-left"], &self.values["status-right"])
     }
+}
+
+/// The first `#` that `is_start` accepts, outside every `#{…}`, `#(…)` and `#[…]`.
+fn find_outermost(format: &str, is_start: impl Fn(&str) -> bool) -> Option<usize> {
+    let (mut closers, mut characters) = (Vec::new(), format.char_indices());
+    while let Some((at, character)) = characters.next() {
+        if character == '#' && closers.is_empty() && is_start(&format[at..]) {
+            return Some(at);
+        } else if character == '#' {
+            let opener = characters.next().and_then(|(_, next)| "{([".find(next));
+            closers.extend(opener.map(|kind| ['}', ')', ']'][kind]));
+        } else if closers.last() == Some(&character) {
+            closers.pop();
+        }
+    }
+    None
+}
+
+/// Ahead of the window list, a text can still go to either side. On the right it comes first, so
+/// that the user's part stays where it is however the summary grows.
+fn end_of_left_side(format: &str) -> Option<usize> {
+    let leaves_left = |style: &str| {
+        style.contains("align=right") || (style.contains("list=on") && style.contains("align="))
+    };
+    find_outermost(format, |rest| {
+        rest.starts_with("#[") && rest.split(']').next().is_some_and(leaves_left)
+    })
+}
+
+/// A badge at a tab's end would stand as near to the next tab, or outside a theme's frame.
+fn start_of_tab(format: &str) -> Option<usize> {
+    let starts = ["#I", "#W", "#{window_index}", "#{window_name}"];
+    find_outermost(format, |rest| starts.iter().any(|start| rest.starts_with(start))).or(Some(0))
 }
 
 fn line_count(status: &str) -> usize {

@@ -1,10 +1,10 @@
-//! The one line for `status-right`.
+//! The one line for the status bar, in each of the layouts that it can have.
 
-use std::collections::HashMap;
-
-use crate::core::{State, text};
-use crate::sessions::{Modes, Row};
-use crate::tmux::{Pane, Server, Snapshot, Version, literal};
+use crate::core::names::SessionName;
+use crate::core::{Standing, text};
+use crate::sessions::{Modes, Row, names};
+use crate::tmux::fitting::{Layouts, MOST_LAYOUTS};
+use crate::tmux::{Server, Snapshot, Version, literal};
 
 const MARK_STYLE: &str = "fg=colour16,bg=colour222";
 const LABEL_COLUMNS: usize = 20;
@@ -13,19 +13,26 @@ const WIDEST: usize = 500;
 
 #[derive(Clone, Debug, PartialEq)]
 struct Item {
-    state: State,
-    seen: bool,
+    standing: Standing,
     label: String,
     /// `None` for a session that is not in this server.
     pane: Option<String>,
 }
 
 /// A piece of the line, with one column of padding on each side.
+#[derive(Clone)]
 struct Chip<'a> {
     text: String,
     style: &'a str,
     /// Where a click goes.
     pane: Option<&'a str>,
+}
+
+/// How many of the items are named, and how many counts stand for the rest.
+#[derive(Clone, Copy)]
+struct Layout {
+    named: usize,
+    counts: usize,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -37,127 +44,158 @@ pub struct Bar {
 }
 
 impl Bar {
-    /// `rows` are from `nesting::rows_for_bar`, and the snapshot is that of `server`.
-    pub fn new(rows: &[Row], server: &Server, snapshot: &Snapshot, modes: Modes) -> Bar {
-        let kind = snapshot.options.get("label");
-        let label = |row: &Row| match (kind, row.pane) {
-            ("title", _) => row.title(),
-            ("window", Some(pane)) => pane.window_name.clone(),
-            ("location", Some(pane)) => pane.location(),
-            _ => row.project(),
+    /// `shown` is from `nesting::rows_for_bar`, and the snapshot is that of `server`.
+    pub fn new(shown: &[Row], server: &Server, snapshot: &Snapshot, modes: Modes) -> Bar {
+        let names = match snapshot.options.get("label") {
+            "project" => shown.iter().map(|row| row.name.clone()).collect(),
+            kind => names(shown, |row| row.label(kind)),
         };
-        let labelled: Vec<_> = rows
-            .iter()
-            .map(|row| {
-                (
-                    row,
-                    row.pane.filter(|_| row.is_in(server)),
-                    text::clip(&label(row), LABEL_COLUMNS),
-                )
-            })
-            .collect();
-        let mut twins: HashMap<&str, Vec<&Pane>> = HashMap::new();
-        for (_, pane, label) in &labelled {
-            twins.entry(label).or_default().extend(pane);
-        }
-        let item = |(row, pane, label): &(&Row, Option<&Pane>, String)| {
-            let place = pane.map(|pane| telling_apart(pane, &twins[label.as_str()]));
-            let (label, pane) =
-                (label.clone() + &place.unwrap_or_default(), pane.map(|it| it.id.clone()));
-            Item { state: row.state, seen: row.seen(), label, pane }
+        let cut: Vec<_> =
+            names.iter().map(|name| text::clip(&name.word, LABEL_COLUMNS) + &name.place).collect();
+        let label = |name: &SessionName, short: &String| {
+            let is_ambiguous =
+                short.contains('…') && cut.iter().filter(|it| *it == short).count() > 1;
+            if is_ambiguous {
+                text::clip(&name.word, 3 * LABEL_COLUMNS) + &name.place
+            } else {
+                short.clone()
+            }
         };
-        let muted = modes.is_muted(crate::sys::now()) && !labelled.is_empty();
+        let item = |(at, row): (usize, &Row)| Item {
+            standing: row.standing(),
+            label: text::line(&label(&names[at], &cut[at])),
+            pane: row.pane.filter(|_| row.is_in(server)).map(|pane| pane.id.clone()),
+        };
+        let muted = modes.is_muted(crate::sys::now()) && !shown.is_empty();
         let marks = [modes.is_away().then_some("away"), muted.then_some("muted")];
         Bar {
-            items: labelled.iter().map(item).collect(),
+            items: shown.iter().enumerate().map(item).collect(),
             marks: marks.into_iter().flatten().collect(),
-            has_locations: kind == "location" || twins.len() < labelled.len(),
+            has_locations: cut.iter().any(|label| label.contains(':')),
         }
     }
 
     pub fn plain(&self, snapshot: &Snapshot, width: Option<usize>) -> String {
-        let width = width.unwrap_or_else(|| room(snapshot));
+        let width = width.unwrap_or_else(|| share(snapshot));
         let chips = self.fit(snapshot, width.saturating_add(2));
         chips.into_iter().map(|chip| chip.text).collect::<Vec<_>>().join("  ")
     }
 
     /// As the value of an option.
     pub fn styled(&self, snapshot: &Snapshot, width: Option<usize>) -> String {
-        let clicks = snapshot.version >= Version(3, 4) && snapshot.options.is_on("click");
-        let draw = |chip: Chip| {
-            let drawn = format!("#[{}] {} #[default]", chip.style, literal(&chip.text));
-            match chip.pane.filter(|_| clicks) {
-                Some(pane) => format!("#[range=user|cs{pane}]{drawn}#[norange]"),
-                None => drawn,
+        draw(snapshot, &self.fit(snapshot, width.unwrap_or_else(|| share(snapshot)).min(WIDEST)))
+    }
+
+    /// For the status line to choose from, by the room that it has.
+    pub fn layouts(&self, snapshot: &Snapshot) -> Layouts {
+        let widest = snapshot.drawn_clients().map(|client| client.width).max().unwrap_or(80);
+        let mut limit = snapshot.options.get("width").parse().unwrap_or(widest).min(WIDEST / 2);
+        let (mut all, mut naming_one) = (Vec::new(), None);
+        for layout in self.ladder(limit) {
+            let chips = self.chips(snapshot, layout);
+            if columns(&chips) <= limit {
+                limit = columns(&chips).saturating_sub(1);
+                naming_one = if layout.named == 1 { Some(chips.clone()) } else { naming_one };
+                all.push(chips);
             }
-        };
-        let chips = self.fit(snapshot, width.unwrap_or_else(|| room(snapshot)).min(WIDEST));
-        let line: String = chips.into_iter().map(draw).collect();
-        match line.strip_suffix("#[default]#[norange]") {
-            _ if line.is_empty() => line,
-            Some(start) => format!("#[default]{start}#[norange]#[default]"),
-            None => format!("#[default]{line}"),
+        }
+        // The narrow ones differ most, so it is among the wide that some are left out.
+        while all.len() > MOST_LAYOUTS {
+            let gap = |at: &usize| {
+                (columns(&all[at - 1]) - columns(&all[at + 1])) * 1000 / columns(&all[*at])
+            };
+            all.remove((1..all.len() - 1).min_by_key(gap).unwrap_or(0));
+        }
+        let waits = self.items.first().is_some_and(|first| first.standing.waits());
+        let last_resort = naming_one.filter(|_| waits).or(all.last().cloned()).unwrap_or_default();
+        Layouts {
+            fitting: all.iter().map(|chips| draw(snapshot, chips)).collect(),
+            last_resort: draw(snapshot, &last_resort),
         }
     }
 
-    /// Names as many panes as fit, and counts the rest.
     fn fit<'a>(&'a self, snapshot: &'a Snapshot, width: usize) -> Vec<Chip<'a>> {
-        // A few of many panes at work are not worth naming. A few of many that wait are.
-        let may_cut = |&named: &usize| {
-            let next = self.items.get(named).map(|item| item.state);
-            let last = named.checked_sub(1).map(|last| self.items[last].state);
-            next != last || last.is_none_or(|state| state <= State::Done)
-        };
-        let columns =
-            |chips: &[Chip]| chips.iter().map(|chip| text::width(&chip.text) + 2).sum::<usize>();
-        let layouts = (0..=self.items.len().min(width / 5)).rev().filter(may_cut);
-        let mut layouts = layouts.map(|named| self.chips(snapshot, named));
-        layouts.find(|chips| columns(chips) <= width).unwrap_or_else(|| {
-            let mut chips = self.chips(snapshot, 0);
-            while columns(&chips) > width {
-                chips.pop();
-            }
-            chips
-        })
+        let mut all = self.ladder(width).map(|layout| self.chips(snapshot, layout));
+        all.find(|chips| columns(chips) <= width).unwrap_or_default()
     }
 
-    fn chips<'a>(&'a self, snapshot: &'a Snapshot, named: usize) -> Vec<Chip<'a>> {
+    /// From the best layout to the worst: names fold into counts, and then the counts go.
+    fn ladder(&self, width: usize) -> impl Iterator<Item = Layout> {
+        // A few of many panes at work are not worth naming. A few of many that wait are.
+        let may_cut = |&named: &usize| {
+            let (last, next) = (self.items[named - 1].standing, self.items.get(named));
+            last.waits() || next.is_none_or(|next| next.standing != last)
+        };
+        let cuts = (1..=self.items.len().min(width / 5)).rev().filter(may_cut);
+        let with_every_count = cuts.map(|named| Layout { named, counts: usize::MAX });
+        // The name of the first that waits is worth more than the counts of those that do not.
+        let waits = self.items.first().is_some_and(|first| first.standing.waits());
+        let kept =
+            self.groups(usize::from(waits)).filter(|group| group[0].standing.waits()).count();
+        let with_one_name =
+            (kept..self.groups(usize::from(waits)).count()).rev().filter(move |_| waits);
+        let with_no_name = (1..=self.groups(0).count().max(1)).rev();
+        with_every_count
+            .chain(with_one_name.map(|counts| Layout { named: 1, counts }))
+            .chain(with_no_name.map(|counts| Layout { named: 0, counts }))
+    }
+
+    /// Of the items that are not named, those that are counted together.
+    fn groups(&self, named: usize) -> impl Iterator<Item = &[Item]> {
+        let look = |item: &Item| {
+            (item.standing.state(), item.standing.is_question(), item.standing.is_seen())
+        };
+        self.items[named..].chunk_by(move |a, b| look(a) == look(b))
+    }
+
+    fn chips<'a>(&'a self, snapshot: &'a Snapshot, layout: Layout) -> Vec<Chip<'a>> {
         let ascii = snapshot.drawn_clients().any(|client| !client.utf8);
         let options = &snapshot.options;
         let chip = |item: &'a Item, after: String| {
-            let plain = || after.replace('…', "~").replace(|c: char| !c.is_ascii(), "?");
+            let plain =
+                || after.replace('…', "~").replace('×', "x").replace(|c: char| !c.is_ascii(), "?");
             let text = format!(
                 "{}{}",
-                options.glyph(item.state, ascii),
+                options.glyph(item.standing, ascii),
                 if ascii { plain() } else { after }
             );
-            Chip { text, style: options.style(item.state, item.seen), pane: item.pane.as_deref() }
+            Chip { text, style: options.style(item.standing), pane: item.pane.as_deref() }
         };
-        let (named, counted) = self.items.split_at(named);
-        let names = named.iter().map(|item| chip(item, format!(" {}", item.label)));
-        let groups = counted.chunk_by(|a, b| a.state == b.state);
-        let counts = groups.map(|group| chip(&group[0], group.len().to_string()));
+        let names =
+            self.items[..layout.named].iter().map(|item| chip(item, format!(" {}", item.label)));
+        let counts = self
+            .groups(layout.named)
+            .take(layout.counts)
+            .map(|group| chip(&group[0], format!("×{}", group.len())));
         let mark = |mark: &&str| Chip { text: mark.to_string(), style: MARK_STYLE, pane: None };
         names.chain(counts).chain(self.marks.iter().map(mark)).collect()
     }
 }
 
-/// The shortest end of a location that no other pane with the same label shares.
-fn telling_apart(pane: &Pane, twins: &[&Pane]) -> String {
-    if twins.len() == 1 {
-        return String::new();
-    }
-    let one_session = twins.iter().all(|twin| twin.session == pane.session);
-    let session =
-        if one_session { String::new() } else { format!(":{}", text::line(&pane.session)) };
-    let in_window =
-        twins.iter().filter(|twin| twin.window == pane.window && twin.session == pane.session);
-    let index = if in_window.count() > 1 { format!(".{}", pane.index) } else { String::new() };
-    format!("{session}:{}{index}", pane.window)
+fn columns(chips: &[Chip]) -> usize {
+    chips.iter().map(|chip| text::width(&chip.text) + 2).sum()
 }
 
-/// The columns that the line may take in the narrowest client.
-fn room(snapshot: &Snapshot) -> usize {
+fn draw(snapshot: &Snapshot, chips: &[Chip]) -> String {
+    let clicks = snapshot.version >= Version(3, 4) && snapshot.options.is_on("click");
+    let draw = |chip: &Chip| {
+        let drawn = format!("#[{}] {} #[default]", chip.style, literal(&chip.text));
+        match chip.pane.filter(|_| clicks) {
+            Some(pane) => format!("#[range=user|cs{pane}]{drawn}#[norange]"),
+            None => drawn,
+        }
+    };
+    let line: String = chips.iter().map(draw).collect();
+    match line.strip_suffix("#[default]#[norange]") {
+        _ if line.is_empty() => line,
+        Some(start) => format!("#[default]{start}#[norange]#[default]"),
+        None => format!("#[default]{line}"),
+    }
+}
+
+/// The columns for a line that is placed by hand, or on a status line of its own. A format cannot
+/// measure what it is itself a part of.
+fn share(snapshot: &Snapshot) -> usize {
     let screen = snapshot.drawn_clients().map(|client| client.width).min().unwrap_or(WIDEST);
     let own_line = snapshot.options.is_on("line");
     // The window list and the user's own segments keep 80 columns where there are that many.

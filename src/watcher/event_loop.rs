@@ -212,6 +212,7 @@ impl Watcher {
     fn sweep(&mut self) {
         let Records { board, agenda, servers, pings } = &mut self.records;
         pings.modes = Modes::load();
+        self.away.deliver();
         store::servers().for_each(|server| servers.add(board, server));
         // A full disk may have kept one from being noted.
         board.servers.values().for_each(|view| _ = store::register(&view.server));

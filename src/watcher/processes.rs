@@ -5,9 +5,9 @@ use std::time::Duration;
 
 use super::agenda::Agenda;
 use super::sources::Sources;
-use crate::core::{Life, Observation, Process, Record, Session, State, Time};
-use crate::sessions::Board;
+use crate::core::{Checkout, Life, Observation, Process, Record, Session, State, Time};
 use crate::sessions::store::{self, Key, Name};
+use crate::sessions::{Board, project};
 use crate::sys::log;
 use crate::sys::process::{self, Probe};
 
@@ -89,7 +89,11 @@ impl Processes {
                 || in_view.contains(name);
             let mut life =
                 |agent| self.probes.entry(agent).or_insert_with(|| Probe::new(agent)).life();
+            let Checkout { git_folder, is_linked, branch, .. } = &session.identity().checkout;
+            // Only in a linked worktree is the branch likely to be the session's name.
+            let git_folder = git_folder.as_ref().filter(|_| *is_linked && is_probed);
             session.relies_on_transcript()
+                || git_folder.is_some_and(|folder| project::branch(folder) != *branch)
                 || (state == Some(State::Done) && now.since(session.since()) < JUST_DONE)
                 || session.ended().is_some()
                 || session.parked().is_some()

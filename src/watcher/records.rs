@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use super::agenda::Agenda;
 use super::servers::{Servers, TMUX_TIMEOUT};
 use crate::agent::Look;
-use crate::core::{Attention, Fate, Time, Written};
+use crate::core::{Attention, Fate, State, Time, Written};
 use crate::ping::Dispatcher;
 use crate::sessions::store::{self, Key, Locked, Name};
 use crate::sessions::{Arrival, Board, Heard, reconcile};
@@ -116,14 +116,23 @@ impl Records {
             snapshot.zip(pane).map(|(snapshot, pane)| snapshot.attention(pane, idle_after, now));
         let (attention, has_pane) =
             (attention.unwrap_or_default(), pane.is_some() && !record.closed);
-        let front = record.front().map(|front| front.process());
+        let (front, mut undecided) = (record.front().map(|front| front.process()), None);
         record.sessions.retain_mut(|session| {
             let is_shown = front.is_none_or(|front| front == session.process());
-            let looking = attention.looking && is_shown && !self.pings.modes.is_away();
-            session.note_attention(Attention { looking, ..attention });
+            let arrived = attention.arrived.filter(|_| is_shown && !self.pings.modes.is_away());
+            let attention = Attention { arrived, ..attention };
+            session.note_attention(attention);
+            let waits = session.state() <= Some(State::Done) && !session.seen();
+            undecided = undecided
+                .or(attention.undecided_until().filter(|_| waits && session.state().is_some()));
             let is_duplicate = !has_pane && self.board.is_duplicate(session);
-            if !is_duplicate {
-                again.extend(self.pings.consider(Key::new(&name, session), session, looking));
+            // Whether to ping depends on whether the user stays.
+            if !is_duplicate && undecided.is_none() {
+                again.extend(self.pings.consider(
+                    Key::new(&name, session),
+                    session,
+                    attention.is_looking(),
+                ));
             }
             let fate = session.fate(has_pane, is_duplicate, now);
             if let Fate::KeepUntil(until) = fate {
@@ -136,7 +145,10 @@ impl Records {
         let server = view.map(|view| &view.server).filter(|_| followed.is_some());
         let published = reconcile::publish(locked, server, child::within(TMUX_TIMEOUT));
         match followed {
-            Some(followed) => followed.note_visit(published, locked.record.written_at, now),
+            Some(followed) => {
+                followed.note_visit(published, locked.record.written_at, now);
+                undecided.into_iter().for_each(|time| followed.poll_by(time));
+            }
             None => _ = log::failure(published),
         }
         again.into_iter().min()

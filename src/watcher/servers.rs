@@ -15,6 +15,7 @@ use crate::sessions::reconcile::uses_title;
 use crate::sessions::store::{self, Name};
 use crate::sessions::{Board, Heard, View};
 use crate::sys::{self, child, log};
+use crate::tmux::fitting::Layouts;
 use crate::tmux::follow::{extra, follow};
 use crate::tmux::{Client, Place, Server, Snapshot, hooks, status_line};
 use crate::ui::bar::Bar;
@@ -39,6 +40,8 @@ pub struct Followed {
     pub bar: Bar,
     /// The summary that we last wrote, and when.
     pub written: Option<(String, Time)>,
+    /// The layouts that we last wrote.
+    pub layouts: Option<Layouts>,
     last_input: Option<SystemTime>,
 }
 
@@ -58,7 +61,8 @@ impl Followed {
 
     pub fn check<T>(&mut self, result: Result<T>) -> Option<T> {
         if result.as_ref().is_err_and(|error| error.is::<child::TimedOut>()) {
-            (self.stalled, self.written, self.next_poll) = (true, None, Some(Time(0)));
+            (self.stalled, self.next_poll) = (true, Some(Time(0)));
+            (self.written, self.layouts) = (None, None);
         }
         log::failure(result)
     }
@@ -205,8 +209,7 @@ impl Servers {
         for (id, followed) in self.followed.iter_mut().filter(|(_, it)| it.bar.has_locations) {
             let is_attached =
                 board.servers[id].snapshot.iter().any(|snapshot| !snapshot.clients.is_empty());
-            if is_attached && followed.written.as_ref().is_some_and(|(line, _)| line.contains(':'))
-            {
+            if is_attached {
                 followed.poll_by(now + SLOW_POLL);
             }
         }

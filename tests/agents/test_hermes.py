@@ -30,6 +30,7 @@ class States(Turns, Case):
         hermes = self.open()
         first, last = hermes.begin(error=500), hermes.answer(error=500)
         first.release()
+        self.stage.until(lambda: hermes.entry()["detail"] == "retrying: server error", "word of the retry")
         self.stage.until(lambda: hermes.keeps(WORKING, 0.1) or last.request, "the retry")
         last.release()
         hermes.see("failed after")

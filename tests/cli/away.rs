@@ -88,7 +88,7 @@ fn while_it_is_off_no_hook_waits_and_nothing_is_accepted() {
     claude.work();
     claude.hook(asks("npm install"));
     claude.status("waiting");
-    assert!(home.fail(&["reply", "api", "yes"]).contains("away mode is off"));
+    assert!(home.fail(&["answer", "token:allow"]).contains("away mode is off"));
     telegram.write(USER, "yes", None, 60);
     home.run(&["away", "start"]);
     assert_eq!(

@@ -63,15 +63,15 @@ fn the_least_urgent_fold_first() {
     ] {
         tmux.pane_after(name, payload);
     }
-    let fitted = [37, 36, 32, 20, 14, 6, 0]
+    let fitted = [37, 36, 32, 20, 14, 8, 0]
         .map(|width| tmux.ask(&["summary", "--plain", "--width", &width.to_string()]));
     let expected = [
         "! api  ✓ docs  ● web  ● infra  ○ shop",
-        "! api  ✓ docs  ● web  ● infra  ○1",
-        "! api  ✓ docs  ●2  ○1",
-        "! api  ✓1  ●2  ○1",
-        "!1  ✓1  ●2  ○1",
-        "!1  ✓1",
+        "! api  ✓ docs  ● web  ● infra  ○×1",
+        "! api  ✓ docs  ●×2  ○×1",
+        "! api  ✓×1  ●×2  ○×1",
+        "! api  ✓×1",
+        "!×1  ✓×1",
         "",
     ];
     assert_eq!(fitted, expected);
@@ -113,7 +113,7 @@ fn what_needs_you_is_visible_among_sixty_on_a_small_screen() {
             .pane_after(&format!("project-{number}"), if number < 40 { prompt() } else { idle() })
     });
     tmux.pane_after("api", asks("ls"));
-    screen.shows("! api  ●40  ○19");
+    screen.shows("! api  ●×40  ○×19");
 }
 
 #[test]
@@ -138,9 +138,9 @@ fn each_pane_is_there_once_and_the_bar_follows_it() {
     screen.shows("● api:1  ● api:2  ● api:3");
     tmux.run(&["kill-pane", "-t", &killed]);
     tmux.run(&["move-window", "-r", "-t", "work"]);
-    until(true, || screen.bar().ends_with("● api:1  ● api:2"));
+    screen.shows("● api:1  ● api:2  \"");
     tmux.run(&["respawn-pane", "-k", "-t", &respawned]);
-    until(true, || screen.bar().ends_with("  ● api"));
+    screen.shows("  ● api  \"");
     tmux.run(&["set", "-p", "-t", "%0", "@claude_state", "needs-you"]);
     screen.shows(" ! cs");
 }
@@ -184,11 +184,11 @@ fn a_late_theme_and_reloads_leave_our_segment_once_and_theirs_whole() {
     (0..3).for_each(|_| {
         _ = tmux.run(&["source-file", home.path.join(".tmux.conf").to_str().unwrap()])
     });
-    until(true, || screen.bar().ends_with(" mine $HOME  ! api"));
+    until(true, || screen.bar().ends_with(" ! api  mine $HOME"));
     tmux.run(&["set", "-g", "status-right", "theme", ";", "set", "-g", "status-right-length", "8"]);
-    until(true, || screen.bar().ends_with(" theme  ! api"));
+    until(true, || screen.bar().ends_with(" ! api  theme"));
     tmux.run(&["set", "-ag", "status-right", "+more"]);
-    until(true, || screen.bar().ends_with(" theme+mo  ! api"));
+    until(true, || screen.bar().ends_with(" ! api  theme+mo"));
     home.run(&["uninstall"]);
     assert_eq!(
         tmux.run(&["display", "-p", "#{status-right} #{status-right-length}#{@claude_summary}"]),
@@ -217,7 +217,7 @@ fn options_change_the_look_and_add_tabs_borders_and_a_line() {
     ] {
         tmux.set(&format!("@claude-state-{name}"), value);
     }
-    ["0:main* #,", "● working", "#, needs-you"].iter().for_each(|part| _ = screen.shows(part));
+    ["#, 0:main*", "● working", "#, needs-you"].iter().for_each(|part| _ = screen.shows(part));
     until(" #, main  ● fix the signup email", || screen.bar());
     ["tabs", "borders", "line"]
         .iter()
@@ -240,7 +240,7 @@ fn the_users_part_keeps_its_limit() {
     let screen = tmux.attach(100);
     tmux.run(&["select-pane", "-t", "%0", "-T", &"t".repeat(200)]);
     tmux.pane_after("api", asks("ls"));
-    let bar = until_has(&format!(" {}  ! api", "t".repeat(30)), || screen.bar());
+    let bar = until_has(&format!(" ! api  {}", "t".repeat(30)), || screen.bar());
     assert!(bar.starts_with("[work] 0:"), "{bar}");
     assert_eq!(tmux.run(&["show", "-gv", "status-right-length"]), "30");
 }
@@ -294,4 +294,75 @@ fn no_text_passes_for_a_separator() {
     }
     until("● api", || tmux.ask(&["summary", "--plain"]));
     assert_eq!((home.list().len(), &home.list()[0]["location"]), (1, &json!("work:1.0")));
+}
+
+#[test]
+fn each_client_gets_what_it_has_room_for_and_nothing_of_the_users_moves() {
+    let home = Home::new();
+    home.write(
+        ".tmux.conf",
+        "set -g status-right '#(echo a job of mine) 12:00'\nset -g automatic-rename off\n",
+    );
+    home.run(&["install"]);
+    let tmux = home.tmux("default");
+    let screens = [80, 96, 200].map(|columns| tmux.attach(columns));
+    for (name, payload) in
+        [("shop", prompt()), ("web", prompt()), ("docs", stop("Done.")), ("fix-login", asks("ls"))]
+    {
+        tmux.run(&["rename-window", "-t", &tmux.pane_after(name, payload), "w"]);
+    }
+    tmux.run(&["rename-window", "-t", "%0", "w"]);
+    let summaries = [
+        "! fix-login  ✓ docs  ●×2",
+        "! fix-login  ✓ docs  ● shop  ● web",
+        "! fix-login  ✓ docs  ● shop  ● web",
+    ];
+    for ((screen, summary), columns) in screens.iter().zip(summaries).zip([80, 96, 200]) {
+        let right = format!("{summary}  a job of mine 12:00");
+        let whole = format!("[work] 0:w* 1:w  2:w  3:w  4:w{right:>0$}", columns - 30);
+        until(whole, || screen.bar());
+    }
+    // A theme that fills the line gives up its left end, and what waits is still there.
+    tmux.run(&[
+        "set",
+        "-g",
+        "status-right",
+        &"=".repeat(80),
+        ";",
+        "set",
+        "-g",
+        "status-right-length",
+        "80",
+    ]);
+    until(format!("[work]  ! fix-login  ✓×1  {}", "=".repeat(54)), || screens[0].bar());
+}
+
+#[test]
+fn a_question_has_its_own_glyph_and_a_failure_comes_after_dialogs() {
+    let home = Home::new();
+    home.write(".tmux.conf", "set -g @claude-state-tabs on\n");
+    home.run(&["install"]);
+    let tmux = home.tmux("default");
+    let screen = tmux.attach(160);
+    tmux.pane_after("failed", event("StopFailure", json!({})));
+    tmux.pane_after("plain", stop("Why? Because."));
+    tmux.pane_after("asks", stop("I added them.\n\nShould they **expire?**"));
+    tmux.pane_after("dialog", asks("ls"));
+    screen.shows("! dialog  ! failed  ? asks  ✓ plain");
+    ["  ✓ 2:", "  ? 3:"].iter().for_each(|tab| _ = screen.shows(tab));
+    assert_eq!(
+        [&home.list()[2]["state"], &home.list()[2]["detail"]],
+        ["done", "Should they expire?"]
+    );
+}
+
+#[test]
+fn a_grouped_window_is_located_in_the_session_that_the_user_is_in() {
+    let home = Home::new();
+    let tmux = home.tmux("default");
+    tmux.run(&["new-session", "-d", "-s", "a-first", "-t", "work"]);
+    let _screen = tmux.attach(100);
+    tmux.pane_after("api", prompt());
+    assert_eq!(home.list()[0]["location"], "work:1.0");
+    assert_eq!(home.run(&["wait", "a-first:1", "--until", "working"]), "working");
 }

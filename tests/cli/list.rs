@@ -106,7 +106,8 @@ fn it_is_right_with_the_watcher_dead() {
     let tmux = home.tmux("default");
     let [killed, interrupted] = ["a", "b"].map(|name| Claude::start(&tmux, name));
     [&killed, &interrupted].iter().for_each(|claude| claude.work());
-    home.kill_watcher();
+    // One that was killed would come back as soon as tmux renames a window.
+    home.end_watcher();
     signal(killed.pid, Signal::KILL);
     // Right after a prompt, the registry is still given time to say `busy`.
     std::thread::sleep(2 * claude_state::core::DEBOUNCE);
@@ -153,7 +154,7 @@ fn wait_tells_reached_from_timed_out_from_gone() {
     [&api, &web].iter().for_each(|claude| claude.work());
     let wait = |arguments: &[&str]| feed(home.program(&["wait"]).args(arguments), b"");
     let (mut reached, mut gone) = (wait(&["api", "--until", "done"]), wait(&[&web.id[..8]]));
-    assert_eq!(wait(&["work:1", "--timeout", "2"]).wait().unwrap().code(), Some(124));
+    assert_eq!(wait(&["work:1", "--timeout", "2s"]).wait().unwrap().code(), Some(124));
     assert_eq!((reached.try_wait().unwrap(), gone.try_wait().unwrap()), (None, None));
     api.finish("Done.");
     signal(web.pid, Signal::KILL);

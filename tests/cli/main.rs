@@ -9,7 +9,9 @@ mod faults;
 mod hook;
 mod install;
 mod list;
+mod marks;
 mod mutations;
+mod names;
 mod navigate;
 mod pings;
 #[cfg(target_os = "linux")]
@@ -17,6 +19,7 @@ mod places;
 mod privacy;
 mod relay;
 mod replies;
+mod scripts;
 mod services;
 #[cfg(target_os = "linux")]
 mod soak;

@@ -77,7 +77,7 @@ fn pick_is_live_previews_filters_and_goes() {
     assert!(!screen.shows("on its screen").contains("approve"));
     screen.press(&["Enter"]);
     until(docs, || tmux.current_pane());
-    until(false, || screen.text().contains("STATE"));
+    until(false, || screen.text().contains("Esc close"));
 }
 
 #[test]
@@ -86,16 +86,19 @@ fn keys_are_bound_only_where_free_and_can_be_changed() {
     home.write(".tmux.conf", "bind a display mine\n");
     let tmux = home.tmux("default");
     let before = tmux.run(&["list-keys"]);
-    assert!(home.run(&["install"]).contains("prefix a is taken"));
+    assert!(home.run(&["install"]).contains("prefix a is taken, so jump is on prefix g"));
+    assert!(home.run(&["doctor"]).contains("ok    prefix g runs jump\nok    prefix A runs pick\n"));
     assert!(tmux.run(&["list-keys", "-T", "prefix", "a"]).contains("mine"));
-    tmux.set("@claude-state-jump-key", "g");
+    tmux.set("@claude-state-jump-key", "u");
+    tmux.set("@claude-state-back-key", "b");
     tmux.set("@claude-state-pick-key", "off");
     home.run(&["init"]);
     let keys = tmux.run(&["list-keys"]);
     assert_eq!(
-        (keys.matches("jump --client").count(), keys.matches("pick --client").count()),
-        (1, 0)
+        ["jump", "jump --back", "pick"].map(|it| keys.matches(&format!("{it} --client")).count()),
+        [1, 1, 0]
     );
+    assert!(home.run(&["doctor"]).contains("prefix u runs jump\nok    prefix b runs jump --back"));
     home.run(&["uninstall"]);
     assert_eq!(tmux.run(&["list-keys"]), before);
 }
@@ -145,4 +148,59 @@ fn a_control_client_on_a_terminal_is_a_person_and_a_scripts_is_not() {
     until_has("! api", || home.read("protocol"));
     assert_eq!(tmux.ask(&["pick"]), "");
     until_has("out of view", || tmux.run(&["capture-pane", "-p", "-t", &tmux.current_pane()]));
+}
+
+#[test]
+fn three_dialogs_are_answered_in_pick_and_a_filter_answers_none() {
+    let home = installed();
+    let (tmux, other) = (home.tmux("default"), home.tmux("other"));
+    let dialog = r#"echo "Proceed with $1?"; claude-state set needs-you --why "approve $1"
+        stty -icanon -echo; head -c 1 >>$HOME/answers; claude-state set working; exec cat >>$HOME/stray"#;
+    home.script("dialog", dialog);
+    for (count, (server, name)) in
+        [(&tmux, "first"), (&other, "second"), (&tmux, "third")].into_iter().enumerate()
+    {
+        server.run(&["new-window", "-d", &format!("~/dialog {name}")]);
+        until(count + 1, || home.list().len());
+    }
+    let screen = tmux.attach(80);
+    screen.press(&["C-b", "A"]);
+    screen.shows("Proceed with first?");
+    screen.press(&["1y2"]);
+    screen.shows("None matches.");
+    screen.press(&["C-u"]);
+    for (name, key) in [("first", "1"), ("second", "Enter"), ("third", ";")] {
+        screen.shows(&format!("Proceed with {name}?"));
+        screen.press(&["Tab"]);
+        screen.shows("typing in");
+        screen.press(&[&key.replace(';', "\\;")]);
+    }
+    assert!(screen.shows("0 waiting").contains("Tab answer"));
+    assert_eq!([home.read("answers"), home.read("stray")], ["1\n;", ""]);
+
+    screen.press(&["Tab"]);
+    screen.shows("typing in");
+    screen.press(&["-l", "--", "-é #{a}"]);
+    screen.press(&["Up", "C-q", "x"]);
+    screen.shows("> x");
+    until("-é #{a}\x1b[A", || home.read("stray"));
+}
+
+#[test]
+fn pick_dismisses_mutes_and_marks_unread() {
+    let home = installed();
+    let tmux = home.tmux("default");
+    let failed = tmux.pane_after("api", event("StopFailure", serde_json::json!({})));
+    let claude = agent::Claude::start(&tmux, "docs");
+    claude.finish("Done.");
+    let screen = tmux.attach(100);
+    screen.press(&["C-b", "A"]);
+    screen.shows("2 waiting");
+    for (key, shown) in
+        [("C-d", "1 waiting"), ("C-d", "0 waiting"), ("C-r", "1 waiting"), ("C-s", "(muted) Done.")]
+    {
+        screen.press(&[key]);
+        screen.shows(shown);
+    }
+    assert_eq!([tmux.state(&failed), tmux.state(&claude.pane)], ["idle", "done"]);
 }

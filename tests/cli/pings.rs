@@ -27,7 +27,7 @@ fn each_moment_says_what_waits_and_comes_once() {
     until(1, || home.pings().len());
     let expected = json!({
         "kind": "needs-you", "title": "fix the signup email · api", "body": "Needs input: approve npm install",
-        "state": "needs-you", "pane": claude.pane, "session_id": claude.id, "away": false,
+        "name": "api", "state": "needs-you", "pane": claude.pane, "session_id": claude.id, "away": false,
     });
     assert_eq!(home.pings()[0], expected);
     home.kill_watcher();

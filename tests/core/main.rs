@@ -1,6 +1,7 @@
 //! The core and the agents' adapters, in virtual time.
 
 mod layers;
+mod names;
 mod pings;
 mod properties;
 mod replay;
@@ -88,7 +89,11 @@ impl Player {
     }
 
     fn look(&mut self) -> &mut Player {
-        self.session.note_attention(Attention { looking: true, last_input: None, as_of: self.now });
+        self.session.note_attention(Attention {
+            arrived: Some(Time(0)),
+            last_input: None,
+            as_of: self.now,
+        });
         self.settle()
     }
 

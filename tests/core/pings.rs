@@ -66,7 +66,7 @@ fn a_dialog_that_is_looked_at_only_reminds() {
 fn a_closing_question_needs_input_until_it_is_seen() {
     let mut player = player();
     player.hear(stop("Fixed. Shall I push?", json!([]))).witness(Status::Idle).wait(MINUTE);
-    assert_eq!(player.story.shown, "done Fixed.");
+    assert_eq!(player.story.shown, "done Shall I push?");
     player.look();
     player.settle().wait(10 * MINUTE);
     assert_eq!(player.pings(), ["Needs input: Shall I push?", "withdrawn"]);

@@ -94,8 +94,9 @@ impl<'a> Claude<'a> {
     }
 
     pub fn work(&self) {
-        self.hook(super::prompt());
+        // In the other order, a pause of the test's would look like a prompt that was blocked.
         self.status("busy");
+        self.hook(super::prompt());
     }
 
     pub fn finish(&self, reply: &str) {

@@ -73,6 +73,20 @@ pub fn times_continued(session: &Session) -> u32 {
     }
 }
 
+/// How many times in a row the latest request has been made. No hook tells of a retry.
+pub fn attempts(session: &Session) -> usize {
+    let requests = RefCell::new(BTreeSet::new());
+    transcript::search_new(session.identity(), &["\"api-request", "\"parentUuid\""], &|entry| {
+        // A longer search starts from the end again, so each request is known by its id.
+        if entry.is("type", "api-request") && entry.is("querySource", "repl_main_thread") {
+            requests.borrow_mut().insert(entry.text("id"));
+        }
+        (entry.keys().any(|key| key == "parentUuid") || entry.is("type", "api-request-blob"))
+            .then_some(())
+    });
+    requests.into_inner().len()
+}
+
 /// Where no hook has named it. The folder's name is made from the project's path in ways that vary.
 fn find(session: &Session) -> Option<PathBuf> {
     let (own, projects) =

@@ -24,6 +24,11 @@ pub fn observe(session: &mut Session, look: Look) -> Option<Witness> {
     if session.heard().is_none() && session.parked().is_none() {
         return without_hooks(session, witness, look);
     }
+    if witness.is_some_and(|it| it.status == Status::Busy) {
+        let attempt = Some(history::attempts(session)).filter(|count| *count > 1);
+        session
+            .observe(Observation::Retry(attempt.map(|count| format!("attempt {count}"))), look.now);
+    }
     if session.turn().met_limit && session.turn().outcome.is_some() {
         note_limit(session, witness, look);
         return witness;
@@ -123,9 +128,9 @@ fn attached(session: &mut Session, folder: &Path, look: Look) -> Option<Witness>
         Some(Parked { job: entry.job.clone()?, worker: Some(*worker) })
     });
     session.observe(Observation::Parked(parked), look.now);
-    let Entry { session_id, name, status, .. } = found?.1;
+    let Entry { session_id, name, is_user_named, status, .. } = found?.1;
     session.observe(
-        Observation::Registered { id: session_id?, name, job: None, spare: false },
+        Observation::Registered { id: session_id?, name, is_user_named, job: None, spare: false },
         look.now,
     );
     status
@@ -153,9 +158,9 @@ fn witness(session: &mut Session, look: Look) -> Option<Witness> {
     };
     let is_its_own =
         |id: &String| session.heard().is_none() || session.identity().id.as_ref() == Some(id);
-    let (id, Entry { name, job, spare, .. }) =
+    let (id, Entry { name, is_user_named, job, spare, .. }) =
         (entry.session_id.clone().filter(is_its_own)?, entry.clone());
-    session.observe(Observation::Registered { id, name, job, spare }, now);
+    session.observe(Observation::Registered { id, name, is_user_named, job, spare }, now);
 
     let parked =
         session.parked().as_ref().filter(|parked| Some(&parked.job) == entry.parked_job.as_ref());

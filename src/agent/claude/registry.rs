@@ -21,6 +21,7 @@ pub struct Entry {
     pub session_id: Option<String>,
     pub cwd: Option<PathBuf>,
     pub name: Option<String>,
+    pub is_user_named: bool,
     /// With the time at which the agent says that it began.
     pub status: Option<(Status, WallTime)>,
     pub job: Option<String>,
@@ -123,6 +124,7 @@ impl Entry {
             session_id: entry.text("sessionId"),
             cwd: entry.text("cwd").map(PathBuf::from),
             name: name.map(|name| text::line(&name)),
+            is_user_named: entry.is("nameSource", "user"),
             status: status.map(|status| (status, time("statusUpdatedAt").unwrap_or(updated))),
             job: entry.text("jobId"),
             parked_job: entry.text("parkedJobId"),

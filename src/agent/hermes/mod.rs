@@ -57,7 +57,9 @@ impl Agent for Hermes {
             "on_session_end" if extra.flag("interrupted") => Event::Interrupted,
             "on_session_end" if extra.flag("completed") => return Ok(None),
             "on_session_end" => Event::Failed("the turn did not finish".into()),
-            "api_request_error" if will_retry(&extra) => return Ok(None),
+            "api_request_error" if will_retry(&extra) => {
+                Event::Retrying(plain_error("", extra.get("status_code")))
+            }
             "api_request_error" => Event::Failed(plain_error("", extra.get("status_code"))),
             // On /new, `on_session_reset` follows with the new id.
             "on_session_finalize" if extra.is("reason", "session_boundary") => return Ok(None),

@@ -6,7 +6,7 @@ use std::time::Duration;
 use anyhow::Result;
 use serde_json::json;
 
-use super::{Channel, Files, Ping, Registration, Route};
+use super::{Button, Channel, Files, Ping, Registration, Route};
 use crate::sys::{child, dirs};
 
 pub const CHANNEL: Registration = Registration { keys: &["command"], routes, pairing: None };
@@ -24,6 +24,7 @@ impl Channel for Program {
         let mut object = json!({
             "kind": ping.kind,
             "title": ping.title,
+            "name": ping.name,
             "body": ping.body(),
             "state": ping.state,
             "pane": ping.screens.place.as_ref().map(|place| &place.pane),
@@ -32,6 +33,10 @@ impl Channel for Program {
         });
         if let Some(message) = &ping.message {
             object["message"] = message.as_str().into();
+        }
+        if !ping.buttons.is_empty() {
+            let choice = |button: &Button| json!({"label": button.label, "choice": button.data});
+            object["choices"] = ping.buttons.iter().map(choice).collect();
         }
         let in_home = self.0[0].strip_prefix("~/").map(|rest| dirs::home().join(rest));
         let mut program = Command::new(in_home.unwrap_or(self.0[0].clone().into()));

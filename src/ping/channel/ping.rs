@@ -23,6 +23,8 @@ pub struct Ping {
     pub tag: String,
     pub kind: Kind,
     pub title: String,
+    /// Of the session.
+    pub name: Option<String>,
     /// The words before the colon, such as "Needs input", and those after it.
     pub lead: String,
     pub text: String,
