@@ -8,17 +8,21 @@ use serde::{Deserialize, Serialize};
 use super::json::Object;
 use super::screen;
 use crate::core::{
-    Answer, Event, Identity, Offset, Process, Report, Session, Sight, Time, Title, Witness, text,
+    Answer, Dialog, Event, Identity, Offset, Process, Report, Session, Sight, Time, Title,
+    TitleSigns, Witness, text,
 };
 use crate::setup::edit::Edit;
 use crate::setup::hooks::Finding;
-use crate::sys::process::{self, Variables};
+use crate::sys::process::{self, CommandLine, Variables};
 use crate::tmux::Capture;
 
 /// Set for the runs that write ping summaries. They are no session of the user's.
 pub const QUIET: &str = "CLAUDE_STATE_QUIET";
 
-/// Only `about`, `report` and `edits` have to be written. The rest is for an agent that can do more.
+/// Holds the pid of the sandboxed process that a hook stands in for.
+pub const STANDS_IN_FOR: &str = "CLAUDE_STATE_FOR";
+
+/// Only `about`, `report`, `prompt` and `edits` have to be written. The rest is for an agent that can do more.
 pub trait Agent: Sync {
     fn about(&self) -> &'static About;
 
@@ -32,24 +36,35 @@ pub trait Agent: Sync {
 
     /// The process behind the hook that is running, and how its pane is found.
     fn origin(&self, _: &Report, caller: &Caller) -> Origin {
-        let process = caller.ancestor(|found| process::runs(found.pid, self.about().program));
-        Origin { process, ..Origin::default() }
+        Origin {
+            process: caller.outermost(|pid| self.is_program(&CommandLine::of(pid))),
+            ..Origin::default()
+        }
+    }
+
+    /// Whether this process is the agent, or a wrapper of its own around it.
+    fn is_program(&self, command: &CommandLine) -> bool {
+        command.runs(self.about().program)
     }
 
     /// Its own status, from outside its hooks. It may also apply what no hook reports.
-    fn observe(&self, _: &mut Session, _: Look) -> Option<Witness> {
-        None
+    fn observe(&self, session: &mut Session, look: Look) -> Option<Witness> {
+        session.read_title(self.about().title.as_ref()?, look.title, look.now)
     }
 
-    /// The session of a process that runs in a pane, if that is this agent and not its wrapper.
-    fn launched(&self, process: Process) -> Option<Identity> {
-        process::runs(process.pid, self.about().program).then(Identity::default)
+    /// The session of its program, found in a pane. `None` if that process is to be passed over.
+    fn launched(&self, _: Process) -> Option<Identity> {
+        Some(Identity::default())
     }
+
+    /// What its ordinary prompt holds, if the cursor is in that.
+    fn prompt(&self, screen: &Capture) -> Option<String>;
 
     /// What its screen says, for a session that has no status of its own.
     fn read_screen(&self, screen: &Capture) -> Option<Sight> {
-        let prompt = screen::prompt(&screen.text, screen.cursor_line, self.about().prompt_marker);
-        prompt.map(|_| Sight::Prompt).or_else(|| screen::choice(screen).map(Sight::Asks))
+        self.prompt(screen)
+            .map(|_| Sight::Prompt)
+            .or_else(|| screen::choice(screen).map(Sight::Asks))
     }
 
     /// The variables that its hook reads, which a hook in a sandbox hands out.
@@ -97,6 +112,17 @@ pub trait Agent: Sync {
 
     /// What a hook prints: the answer that it waited for, or what the agent demands of every hook.
     fn output(&self, _payload: &Object, _: Option<&Answer>) -> Option<serde_json::Value> {
+        None
+    }
+
+    /// For an agent that takes no answer from a hook: the key that gives it, if this very dialog is on screen.
+    fn answer_key(
+        &self,
+        _: &Dialog,
+        _payload: &Object,
+        _: &Answer,
+        _: &Capture,
+    ) -> Option<&'static str> {
         None
     }
 
@@ -149,12 +175,33 @@ pub struct About {
     pub hosting: Hosting,
     /// What the user still has to do after `install`.
     pub advice: Option<&'static str>,
-    /// The first character inside the box of its ordinary prompt.
-    pub prompt_marker: char,
+    /// Where its pane's title says whether it works.
+    pub title: Option<TitleSigns>,
+    /// Its hooks leave no moment out, so its screen is not read once they have begun.
+    pub reports_everything: bool,
+    /// A variable that it gives its hooks, if it may run those that were written for another agent.
+    pub borrows_hooks: Option<&'static str>,
     /// A pattern for what its prompt shows in place of a long paste.
     pub folded_paste: &'static str,
     /// The end of its title while it shows a view whose prompt is not the session's.
     pub other_view: Option<&'static str>,
+}
+
+impl About {
+    /// What most agents have in common, to be filled in.
+    pub const USUAL: About = About {
+        name: "",
+        program: "",
+        app: "",
+        home: PathBuf::new,
+        hosting: Hosting::OneInEachProcess,
+        advice: None,
+        title: None,
+        reports_everything: false,
+        borrows_hooks: None,
+        folded_paste: r"\[Pasted text #\d+[^\[\]]*\]",
+        other_view: None,
+    };
 }
 
 /// How its sessions map to processes.
@@ -185,6 +232,15 @@ impl Caller<'_> {
     /// There may be a shell or two between an agent and its hook.
     pub fn ancestor(&self, is_agent: impl Fn(Process) -> bool) -> Option<Process> {
         process::lineage(self.parent).take(4).find(|process| is_agent(*process))
+    }
+
+    /// An agent may start itself again below a wrapper, which is the process that its pane's shell knows.
+    pub fn outermost(&self, is_agent: impl Fn(u32) -> bool) -> Option<Process> {
+        let nearest = self.ancestor(|found| is_agent(found.pid))?;
+        let is_wrapper = |above: &Process| {
+            is_agent(above.pid) && process::group(above.pid) == process::group(nearest.pid)
+        };
+        process::lineage(nearest.pid).skip(1).take_while(is_wrapper).last().or(Some(nearest))
     }
 }
 
@@ -256,6 +312,7 @@ pub fn common_report(payload: &Object, event: Event) -> Report {
         cwd: payload.text("cwd").map(PathBuf::from),
         transcript: payload.text("transcript_path").map(PathBuf::from),
         event,
+        is_overheard: false,
     }
 }
 
@@ -273,4 +330,13 @@ pub fn plain_error(kind: &str, status: Option<u16>) -> String {
         (other, _) => return text::line(&other.replace('_', " ")),
     }
     .into()
+}
+
+/// The same from an error's text, which often starts with the status or has it as a field.
+pub fn error_in(message: &str) -> String {
+    let numbers = message
+        .split(|c: char| !c.is_ascii_alphanumeric())
+        .take(24)
+        .filter_map(|word| word.parse().ok());
+    plain_error("", numbers.into_iter().find(|number| (400..600).contains(number)))
 }

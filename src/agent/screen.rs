@@ -1,5 +1,6 @@
 //! Reads an agent's screen: its prompt, a box between two rules with a marker, or a choice.
 
+use crate::core::Sight;
 use crate::tmux::Capture;
 
 /// The headings of menus that the user opens with a flag.
@@ -11,14 +12,50 @@ struct Style {
     inverse: bool,
 }
 
-/// The text in the box that the cursor is in, without a dim suggestion. `screen` has SGR codes.
-pub fn prompt(screen: &str, cursor_line: usize, marker: char) -> Option<String> {
-    let lines = cells(screen);
-    let is_rule = |line: &Vec<(char, Style)>| line.iter().filter(|(c, _)| *c == '─').count() >= 10;
+/// What stands between the rules above and below the cursor, as one line.
+fn boxed(screen: &Capture) -> Option<Vec<(char, Style)>> {
+    let (lines, cursor_line) = (cells(&screen.text), screen.cursor_line);
+    let is_rule =
+        |line: &Vec<(char, Style)>| line.iter().filter(|(c, _)| "─▄▀".contains(*c)).count() >= 10;
     let top = lines.get(..cursor_line)?.iter().rposition(is_rule)?;
     let bottom = cursor_line + lines[cursor_line..].iter().position(is_rule)?;
     let mut inside = lines[top + 1..bottom].join(&(' ', Style::default()));
-    inside.retain(|(c, _)| *c != '│');
+    inside.retain(|(c, _)| !"│\u{200b}".contains(*c));
+    Some(inside).filter(|_| bottom > cursor_line)
+}
+
+/// The same as text, for a prompt with no marker.
+pub fn bare_prompt(screen: &Capture) -> Option<String> {
+    Some(boxed(screen)?.iter().map(|(c, _)| c).collect::<String>().trim().into())
+}
+
+/// The lines of a box that has a bar on its left and `╹` at the bar's foot, if the cursor is in that.
+pub fn barred(screen: &Capture) -> Option<Vec<String>> {
+    let lines: Vec<Vec<char>> =
+        cells(&screen.text).iter().map(|line| line.iter().map(|(c, _)| *c).collect()).collect();
+    let left = lines
+        .get(screen.cursor_line)
+        .filter(|_| screen.shows_cursor)?
+        .iter()
+        .position(|c| *c == '┃')?;
+    let has_bar = |line: &Vec<char>| line.get(left) == Some(&'┃');
+    let top = lines[..screen.cursor_line]
+        .iter()
+        .rposition(|line| !has_bar(line))
+        .map_or(0, |above| above + 1);
+    let bottom = top + lines[top..].iter().position(|line| !has_bar(line))?;
+    let foot = lines[bottom].get(left..)?.strip_prefix(&['╹'])?;
+    // A sidebar may stand to the right of the box.
+    let width = Some(foot.iter().take_while(|c| **c == '▀').count()).filter(|width| *width > 0);
+    let text = |line: &Vec<char>| {
+        line[left + 1..].iter().take(width.unwrap_or(usize::MAX)).collect::<String>().trim().into()
+    };
+    Some(lines[top..bottom].iter().map(text).collect())
+}
+
+/// The text after the marker in the box that the cursor is in, without a dim suggestion.
+pub fn prompt(screen: &Capture, marker: char) -> Option<String> {
+    let mut inside = boxed(screen)?;
     let text: String = inside.iter().map(|(c, _)| c).collect();
     let text = text.trim_start().strip_prefix(marker)?.trim();
     inside.retain(|(c, _)| !c.is_whitespace());
@@ -28,6 +65,20 @@ pub fn prompt(screen: &str, cursor_line: usize, marker: char) -> Option<String> 
             && rest.iter().all(|(_, style)| style.dim)
     });
     Some(if is_suggestion { "" } else { text }.into())
+}
+
+/// The prompt of Gemini CLI, and of those made from it. `*` marks the mode that approves everything.
+pub fn hinted_prompt(screen: &Capture) -> Option<String> {
+    let held = prompt(screen, '>').or_else(|| prompt(screen, '*'))?;
+    Some(if held.ends_with("your message or @path/to/file") { String::new() } else { held })
+}
+
+/// For the same agents, where their title says nothing.
+pub fn hinted_sight(screen: &Capture) -> Option<Sight> {
+    let works = || lines(screen).iter().rev().take(14).any(|line| line.contains("esc to cancel"));
+    let at_prompt =
+        hinted_prompt(screen).map(|_| if works() { Sight::Works } else { Sight::Rests });
+    at_prompt.or_else(|| choice(screen).map(Sight::Asks))
 }
 
 /// The lines down to the last that has text, without styles or a frame.
@@ -47,15 +98,20 @@ pub fn lines(screen: &Capture) -> Vec<String> {
 pub fn choice(screen: &Capture) -> Option<String> {
     let mut lines = lines(screen);
     lines.retain(|line| !line.is_empty());
-    let option =
-        |line: &'_ String| Some(line.strip_prefix(['❯', '›', '>'])?.strip_prefix(' ')?.to_owned());
+    let option = |line: &'_ String| {
+        Some(line.strip_prefix(['❯', '›', '>', '●', '→'])?.strip_prefix(' ')?.to_owned())
+    };
     let marked =
         lines.iter().rposition(|line| option(line).is_some()).filter(|at| lines.len() - at < 16)?;
     let is_numbered = option(&lines[marked])?
         .split_once(". ")
         .is_some_and(|(number, _)| number.parse::<u8>().is_ok());
-    let footer = lines[marked + 1..].last()?.to_lowercase();
-    let has_keys = ["enter to", "enter confirm", "esc to"].iter().any(|keys| footer.contains(keys));
+    let footer = lines[marked + 1..].iter().rfind(|line| line.contains(char::is_alphabetic));
+    let footer =
+        footer.map(|line| line.to_lowercase()).or(lines.get(marked + 1).map(|_| String::new()))?;
+    let has_keys = ["enter to", "enter confirm", "enter select", "esc to"]
+        .iter()
+        .any(|keys| footer.contains(keys));
     let has_words = |line: &&String| line.contains(char::is_alphabetic);
     let mut above: Vec<_> = lines[..marked].iter().rev().take_while(has_words).take(40).collect();
     above.reverse();
@@ -104,10 +160,20 @@ mod tests {
     fn prompt(inside: &str) -> Option<String> {
         let rule = format!("\x1b[0m\x1b[38;5;2m{}", "─".repeat(40));
         super::prompt(
-            &format!("❯ an earlier prompt\n{rule}\n{inside}\n{rule}\n  ? for shortcuts\n"),
-            2,
+            &at(2, &format!("❯ an earlier prompt\n{rule}\n{inside}\n{rule}\n  ? for shortcuts\n")),
             '❯',
         )
+    }
+
+    fn at(cursor_line: usize, text: &str) -> Capture {
+        Capture { text: text.into(), cursor_line, shows_cursor: true, ..Capture::default() }
+    }
+
+    #[test]
+    fn a_barred_box_ends_at_its_foot_and_leaves_out_a_sidebar() {
+        let text = "  ┃ earlier\n\n  ┃ a draft   Context\n  ┃ Build     9 tokens\n  ╹▀▀▀▀▀▀▀▀▀▀\n";
+        assert_eq!(barred(&at(2, text)).unwrap(), ["a draft", "Build"]);
+        assert_eq!(barred(&at(0, text)), None);
     }
 
     #[test]
@@ -126,7 +192,7 @@ mod tests {
         assert_eq!(prompt("❯ \x1b[7mg\x1b[0m\x1b[38;5;248mrey").as_deref(), Some("grey"));
         assert_eq!(prompt("!\u{a0}\x1b[7m"), None);
         assert_eq!(prompt(" Do you want to proceed?\n ❯ 1. Yes"), None);
-        assert_eq!(super::prompt("$ \n", 0, '❯'), None);
+        assert_eq!(super::prompt(&at(0, "$ \n"), '❯'), None);
     }
 
     #[test]

@@ -1,4 +1,4 @@
-//! Tool calls that wait for the user, in words. Claude Code and Codex share these shapes.
+//! Tool calls that wait for the user, in words. Several agents share Claude Code's shapes.
 
 use std::path::Path;
 
@@ -14,7 +14,9 @@ pub fn dialog(payload: &Object) -> Dialog {
     let (tool, input) =
         (payload.text("tool_name").unwrap_or_default(), payload.object("tool_input"));
     let dialog = match tool.as_str() {
-        "AskUserQuestion" | "request_user_input" => question(&input),
+        "AskUserQuestion" | "request_user_input" | "ask_user" | "ask_user_question" => {
+            question(&input)
+        }
         _ => Dialog {
             request: request(&tool, &input, payload.raw("tool_input").unwrap_or("{}")),
             ..Dialog::new(DialogKind::Permission, &subject(&tool, &input, payload.text("cwd")))
@@ -36,11 +38,13 @@ fn subject(tool: &str, input: &Object, cwd: Option<String>) -> String {
     let named = |verb: &str, what: Option<String>| what.map(|what| format!("{verb} {what}"));
     let path = input.any_text(&["file_path", "notebook_path"]).map(file);
     let exact = match tool {
-        "Edit" | "MultiEdit" | "Write" | "NotebookEdit" => named("edit", path),
+        "Edit" | "MultiEdit" | "Write" | "NotebookEdit" | "edit" | "write_file" => {
+            named("edit", path)
+        }
         "Read" => named("read", path),
-        "WebFetch" => named("fetch", input.text("url")),
+        "WebFetch" | "web_fetch" => named("fetch", input.text("url")),
         "WebSearch" => named("search", input.text("query")),
-        "ExitPlanMode" => {
+        "ExitPlanMode" | "exit_plan_mode" => {
             let plan = input.text("plan").unwrap_or_default();
             let heading =
                 plan.lines().next().map(text::first_sentence).filter(|line| !line.is_empty());
@@ -56,9 +60,11 @@ fn subject(tool: &str, input: &Object, cwd: Option<String>) -> String {
 }
 
 /// Every field of the call, or `None` if they cannot all be shown as they are.
-fn request(tool: &str, input: &Object, raw: &str) -> Option<String> {
+pub fn request(tool: &str, input: &Object, raw: &str) -> Option<String> {
     // A plan may be in a file that the call does not even name.
-    if raw.len() > MOST_SHOWN || (tool == "ExitPlanMode" && input.raw("plan").is_none()) {
+    if tool.len() + raw.len() > MOST_SHOWN
+        || (tool == "ExitPlanMode" && input.raw("plan").is_none())
+    {
         return None;
     }
     let field = |key: &str| {
@@ -69,7 +75,7 @@ fn request(tool: &str, input: &Object, raw: &str) -> Option<String> {
     (text::lines(&whole) == whole).then_some(whole)
 }
 
-fn question(input: &Object) -> Dialog {
+pub fn question(input: &Object) -> Dialog {
     let questions: Vec<_> = input.objects("questions").take(16).collect();
     let asked: Vec<_> = questions.iter().filter_map(|question| question.text("question")).collect();
     let subject = if asked.is_empty() { "a question".into() } else { asked.join(" ") };

@@ -7,7 +7,7 @@ pub mod ledger;
 mod overview;
 mod switch;
 mod threads;
-mod typing;
+pub mod typing;
 
 pub use overview::{Detail, overview};
 pub use switch::{status, switch};

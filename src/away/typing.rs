@@ -1,16 +1,17 @@
-//! Types a reply into an agent's prompt, and only ever into that.
+//! Types a reply into an agent's prompt, or an answer into its dialog, and only ever into that.
 
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use regex_lite::Regex;
 
-use crate::agent::{Agent, screen};
+use crate::agent::Agent;
 use crate::core::{Life, Process};
 use crate::sys::{child, process};
-use crate::tmux::{self, Keystroke, Place};
+use crate::tmux::{self, Capture, Keystroke, Place};
 
 const LOOKS: usize = 30;
+const ENTERS: usize = 3;
 const BETWEEN_LOOKS: Duration = Duration::from_millis(50);
 
 pub fn submit(place: &Place, agent: &dyn Agent, process: Process, reply: &str) -> Result<()> {
@@ -25,7 +26,18 @@ pub fn submit(place: &Place, agent: &dyn Agent, process: Process, reply: &str) -
         let why = "it was pasted but not sent, because the prompt did not then hold just the reply";
         look(place, agent, process).is_ok_and(is_only_reply).then_some(()).context(why)
     })?;
-    place.send(&Keystroke::Named("Enter".into()))
+    // Some agents take an Enter that closely follows a paste for a part of it.
+    for _ in 0..ENTERS {
+        place.send(&Keystroke::Named("Enter".into()))?;
+        let is_unsent = |_| {
+            std::thread::sleep(BETWEEN_LOOKS);
+            look(place, agent, process).is_ok_and(is_only_reply)
+        };
+        if !(0..LOOKS / 3).all(is_unsent) {
+            break;
+        }
+    }
+    Ok(())
 }
 
 /// The first success, or the last failure.
@@ -39,8 +51,27 @@ fn keep_looking<T>(look: impl Fn() -> Result<T>) -> Result<T> {
     look()
 }
 
+/// Answers a dialog with the key that `choose` finds for what is on screen.
+pub fn press(
+    place: &Place,
+    agent: &dyn Agent,
+    process: Process,
+    choose: impl Fn(&Capture) -> Option<&'static str>,
+) -> Result<()> {
+    let key =
+        choose(&own_screen(place, agent, process)?).context("that dialog is not on screen")?;
+    place.send(&Keystroke::Named(key.into()))
+}
+
 /// What the agent's ordinary prompt holds. Anything else on screen is an error.
 fn look(place: &Place, agent: &dyn Agent, process: Process) -> Result<String> {
+    agent
+        .prompt(&own_screen(place, agent, process)?)
+        .context("its ordinary prompt is not on screen")
+}
+
+/// Fails unless a key would reach this agent's conversation and nothing else.
+fn own_screen(place: &Place, agent: &dyn Agent, process: Process) -> Result<Capture> {
     let (screen, about) = (place.capture(child::within(tmux::TIMEOUT))?, agent.about());
     let in_front = process::group(process.pid)
         .is_some_and(|group| Some(group) == process::foreground(screen.shell));
@@ -50,8 +81,7 @@ fn look(place: &Place, agent: &dyn Agent, process: Process) -> Result<String> {
     ensure!(screen.has_own_input, "its pane takes no input, or shares it with other panes");
     let is_other_view = about.other_view.is_some_and(|end| screen.title.ends_with(end));
     ensure!(!is_other_view, "another view than its conversation is on screen");
-    screen::prompt(&screen.text, screen.cursor_line, about.prompt_marker)
-        .context("its ordinary prompt is not on screen")
+    Ok(screen)
 }
 
 /// The reply as text that no agent takes for a command.

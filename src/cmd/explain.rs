@@ -124,8 +124,7 @@ fn suspicion(server: &Server, pane: &Pane) -> Option<(String, String)> {
     let is_shell = front == pane.pid && process::is_shell(front);
     let is_explained = is_shell
         || program == "tmux"
-        || process::family(front)
-            .any(|pid| agent::ALL.iter().any(|it| process::runs(pid, it.about().program)));
+        || process::family(front).any(|pid| agent::running_as(pid).is_some());
     agent::ALL.iter().find(|agent| !is_explained && agent.read_screen(&screen).is_some())?;
     let fix = match program == "claude-state" {
         true => {

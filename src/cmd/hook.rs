@@ -3,16 +3,16 @@
 use std::os::unix::process::parent_id;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use serde_json::Value;
 
 use crate::agent::json::Object;
 use crate::agent::{self, Agent, Caller, HookInput, QUIET, Wait};
-use crate::away::hold;
-use crate::core::Event;
+use crate::away::{hold, typing};
+use crate::core::{Answer, Event};
 use crate::ping::settings::Settings;
 use crate::sessions::watcher_link::{self, Request};
-use crate::sessions::{Modes, intake, locate::locate, sandbox};
+use crate::sessions::{Arrival, Modes, intake, locate::locate, sandbox};
 use crate::sys::{self, child, log, process};
 
 const MOST_BYTES: usize = 64 << 20;
@@ -92,6 +92,7 @@ impl Hook {
             is_sandboxed: client.is_some(),
             variable: &variable,
         };
+        let report = report.filter(|_| self.agent.is_some() || !agent::is_borrowed(&caller));
         let Some((arrival, report)) =
             report.and_then(|report| locate(agent, report, &caller, deadline))
         else {
@@ -104,6 +105,7 @@ impl Hook {
         let waits = is_named && wait != Wait::No && Modes::load().is_away();
         let (key, hold) =
             (arrival.key(), waits.then(|| hold::new(wait == Wait::HidingTheDialog)).flatten());
+        let asked = hold.as_ref().map(|_| arrival.clone());
         let has_stopped = matches!(report.event, Event::Stopped { .. });
         log::failure(intake::hear(arrival, report.clone(), deadline, |session| {
             let Some(hold) = &hold else { return };
@@ -121,6 +123,27 @@ impl Hook {
             log::failure(watcher_link::deliver(Request::Account(key.clone(), account), deadline));
         }
         let answer = hold.map(|hold| hold::wait(&key, &hold.token)).transpose()?.flatten();
-        Ok(answer.and_then(|answer| agent.output(&payload, Some(&answer))))
+        let Some((answer, arrival)) = answer.zip(asked) else { return Ok(None) };
+        let output = agent.output(&payload, Some(&answer));
+        if output.is_none()
+            && log::failure(press(agent, &arrival, &report.event, &payload, &answer)).is_none()
+        {
+            // The dialog may still be open, and then has to ping again.
+            intake::hear(arrival, report, child::within(DEADLINE), |_| {})?;
+        }
+        Ok(output)
     }
+}
+
+fn press(
+    agent: &dyn Agent,
+    arrival: &Arrival,
+    event: &Event,
+    payload: &Object,
+    answer: &Answer,
+) -> Result<()> {
+    let Event::Asked(dialog) = event else { bail!("it takes no reply through a hook") };
+    let (place, process) =
+        arrival.place.as_ref().zip(arrival.identity.process).context("it has no pane")?;
+    typing::press(place, agent, process, |screen| agent.answer_key(dialog, payload, answer, screen))
 }

@@ -70,6 +70,7 @@ impl Delivery {
             _ if self.answers.is_some() && self.answers != session.waits_since() => {
                 fail("what you were answering is no longer open")
             }
+            _ if session.is_off_screen => fail("its pane shows another conversation"),
             _ if session.life != Life::Running => fail("the agent is suspended"),
             Stage::New if has_dialog => fail("a dialog is open, and has to be answered first"),
             _ if has_dialog || (session.state() == Some(State::Working) && !only_a_job_runs) => {

@@ -13,11 +13,13 @@ pub struct Report {
     pub cwd: Option<PathBuf>,
     pub transcript: Option<PathBuf>,
     pub event: Event,
+    /// It is of a conversation that the agent does not show, and counts only if that is the session's.
+    pub is_overheard: bool,
 }
 
 impl Report {
     pub fn new(event: Event) -> Report {
-        Report { session_id: None, cwd: None, transcript: None, event }
+        Report { session_id: None, cwd: None, transcript: None, event, is_overheard: false }
     }
 }
 
@@ -27,6 +29,16 @@ pub enum Event {
     Started,
     /// The user, or a schedule, began a turn.
     Prompted(String),
+    /// The user sent a prompt, which begins a turn only if `Busy` follows.
+    Queued(String),
+    /// It works, in a new turn or in the same one.
+    Busy,
+    /// It is at rest. What came before says how the turn ended.
+    Settled,
+    /// It now shows the conversation with this id, or none.
+    Switched(Option<String>),
+    /// The user gave the conversation this name.
+    Named(Option<String>),
     /// The background task with this id began a turn.
     Notified(String),
     /// A tool ran for the main agent, or for the subagent with this id.
@@ -34,6 +46,11 @@ pub enum Event {
     Asked(Dialog),
     /// The newest dialog of this kind was closed.
     Answered(DialogKind),
+    /// The dialog with this `by` was closed.
+    Closed {
+        by: String,
+        is_refused: bool,
+    },
     /// The reply, from agents that send it ahead of the end of the turn.
     Said(String),
     Stopped {
@@ -107,7 +124,7 @@ pub struct Dialog {
     pub request: Option<String>,
     /// The choices, for a question that takes exactly one.
     pub options: Vec<String>,
-    /// The subagent that asks.
+    /// The subagent that asks, or the id of the request.
     pub by: Option<String>,
     pub at: Time,
     pub hold: Option<Hold>,

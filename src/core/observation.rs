@@ -72,6 +72,8 @@ pub enum Observation {
         job: Option<String>,
         spare: bool,
     },
+    /// The reply of the turn that has ended, which its hook did not have.
+    Replied(String),
     Branch(Option<String>),
     /// It was given another name than its project's, to tell it from a sibling.
     NamedApart,

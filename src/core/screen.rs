@@ -5,7 +5,9 @@ use std::time::Duration;
 use super::{Dialog, DialogKind, Event, Life, Phase, Session, Sight, State, Time};
 
 /// How long an agent may take to draw what its hook has reported.
-const DRAWS_WITHIN: Duration = Duration::from_secs(1);
+const DRAWS_WITHIN: Duration = Duration::from_millis(600);
+/// Rest has to show at two looks, this far apart, to end a turn.
+const RESTS_FOR: Duration = Duration::from_millis(200);
 /// A prompt that was seen only once may be a flicker between two other screens.
 const STEADY: Duration = Duration::from_millis(700);
 
@@ -15,22 +17,31 @@ impl Session {
         self.identity.launched && self.heard.is_none() && self.witness.is_none()
     }
 
+    /// No more than that it has started. A login may still be in the way.
+    fn is_starting(&self) -> bool {
+        self.is_only_launched()
+            || (self.has_announced_start && self.identity.registry.is_none() && !self.has_started)
+    }
+
     pub fn needs_screen(&self) -> bool {
         let has_no_status = self.process().is_some() && self.witness.is_none();
         // Such a prompt looks the same from now on, whatever the agent does.
         let is_settled = self.has_started && matches!(self.sight, Some((Sight::Prompt, _)));
-        let is_open = if self.is_only_launched() { !is_settled } else { self.is_mid_turn() };
+        let is_open = if self.is_starting() { !is_settled } else { self.is_mid_turn() };
         has_no_status && self.life == Life::Running && self.ended.is_none() && is_open
     }
 
     /// `None` is a screen that says nothing.
     pub fn note_screen(&mut self, sight: Option<Sight>, now: Time) {
         let known = self.sight.take().filter(|(known, _)| Some(known) == sight.as_ref());
-        let since = known.map_or(now, |(_, since)| since).max(self.heard.unwrap_or_default());
+        let (heard, since) =
+            (self.heard.unwrap_or_default(), known.map_or(now, |(_, since)| since));
+        let since = since.max(heard);
         self.sight = sight.clone().map(|sight| (sight, since));
         let shows_prompt = matches!(sight, Some(Sight::Prompt | Sight::Works | Sight::Rests));
+        let is_starting = self.is_starting();
         self.has_started |= shows_prompt && now.since(since) >= STEADY;
-        if self.is_only_launched() {
+        if is_starting {
             let asked = match sight {
                 Some(Sight::Asks(what)) if !self.has_started => {
                     Some(Dialog::new(DialogKind::Question, &what))
@@ -43,11 +54,14 @@ impl Session {
             );
         } else if sight == Some(Sight::Rests)
             && self.phase == Phase::Turn
-            && now.since(since) >= DRAWS_WITHIN
+            && now.since(since) >= RESTS_FOR
+            && now.since(heard) >= DRAWS_WITHIN
         {
             self.apply(Event::Interrupted, now);
         } else if shows_prompt {
-            self.dialogs.retain(|open| open.hold.is_some() || now.since(open.at) < DRAWS_WITHIN);
+            let is_hidden =
+                |open: &Dialog| open.hold.as_ref().is_some_and(|hold| hold.hides_dialog);
+            self.dialogs.retain(|open| is_hidden(open) || now.since(open.at) < DRAWS_WITHIN);
         }
     }
 

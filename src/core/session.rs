@@ -104,6 +104,8 @@ pub struct Turn {
     pub asks: bool,
     /// Why a request to the model is being made again.
     pub retry: Option<String>,
+    /// The user has just refused something, which may end it.
+    pub is_refused: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -161,6 +163,10 @@ pub struct Session {
     pub(super) began: Time,
     pub(super) phase: Phase,
     pub(super) turn: Turn,
+    /// See [`super::Event::Queued`].
+    pub(super) queued: Option<String>,
+    /// The agent shows another conversation than this one.
+    pub(super) is_off_screen: bool,
     pub(super) compacting: bool,
     pub(super) dialogs: Vec<Dialog>,
     pub(super) tasks: Vec<Task>,
@@ -177,6 +183,8 @@ pub struct Session {
     pub(super) sight: Option<(Sight, Time)>,
     /// It has shown its prompt for a while, so any later choice is a menu that the user opened.
     pub(super) has_started: bool,
+    /// Its latest hook said that a conversation has begun.
+    pub(super) has_announced_start: bool,
     #[serde(skip)]
     pub(super) read_again: Option<Time>,
     pub(super) shown: Shown,

@@ -1,7 +1,5 @@
 //! What a pane's title says, for an agent that shows its activity there.
 
-use std::ops::RangeInclusive;
-
 use super::{Event, Phase, Session, Status, Time, Witness};
 
 /// A pane's title, and a time no later than when it was read.
@@ -10,9 +8,9 @@ pub struct Title<'a>(pub &'a str, pub Time);
 
 /// How an agent writes its title.
 pub struct TitleSigns {
-    /// Any of these means that a dialog is open.
-    pub waiting: &'static [&'static str],
-    pub spinner: RangeInclusive<char>,
+    /// Whether it means that a dialog is open.
+    pub waits: fn(&str) -> bool,
+    pub works: fn(&str) -> bool,
 }
 
 impl Session {
@@ -35,8 +33,8 @@ impl Session {
                 (None, None, None);
         }
         let status = match () {
-            () if signs.waiting.iter().any(|sign| title.contains(sign)) => Status::Waiting,
-            () if title.contains(|c| signs.spinner.contains(&c)) => Status::Busy,
+            () if (signs.waits)(title) => Status::Waiting,
+            () if (signs.works)(title) => Status::Busy,
             () => Status::Idle,
         };
         let since = match (known.map(|known| known.status), status) {
@@ -60,7 +58,10 @@ mod tests {
 
     #[test]
     fn the_title_shows_an_approval_and_a_quit_but_a_late_spinner_closes_no_dialog() {
-        let signs = TitleSigns { waiting: &["[!]"], spinner: '*'..='*' };
+        let signs = TitleSigns {
+            waits: |title| title.contains("[!]"),
+            works: |title| title.contains(|c| ('*'..='*').contains(&c)),
+        };
         let mut session = Session::after([Event::Prompted("go".into())]);
         session.apply(Event::Asked(Dialog::new(DialogKind::Permission, "ls")), Time(11));
         session.identity.title_mark = Some("id".into());

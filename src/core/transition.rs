@@ -24,7 +24,12 @@ fn enqueue<T>(queue: &mut Vec<T>, item: T) {
 impl Session {
     /// Applies a hook's report. `identity` is the session's own, as that hook has found it to be.
     pub fn hear(&mut self, identity: Identity, event: Event, now: Time) {
-        self.identity = identity;
+        let is_prompt = matches!(event, Event::Prompted(_) | Event::Queued(_) | Event::Busy);
+        // Some agents say nothing of a new conversation before its first prompt.
+        if is_prompt && self.identity.id.is_some() && self.identity.id != identity.id {
+            self.apply(Event::Started, now);
+        }
+        (self.identity, self.has_announced_start) = (identity, event == Event::Started);
         if self.is_only_launched() {
             self.dialogs.clear();
         }
@@ -50,6 +55,7 @@ impl Session {
                     (self.name.take().filter(|_| self.is_user_named), None);
                 self.tasks.retain(Task::has_shell);
                 self.teammates.clear();
+                (self.queued, self.is_off_screen) = (None, false);
             }
             Event::Prompted(prompt) => {
                 let prompt = text::line(&prompt);
@@ -60,6 +66,33 @@ impl Session {
                     self.first_request = Some(text::shorten(&prompt, FIRST_REQUEST_BYTES));
                 }
                 self.turn.prompt = prompt;
+            }
+            Event::Queued(prompt) => self.queued = Some(text::line(&prompt)),
+            Event::Busy if self.phase == Phase::Turn => {
+                (self.turn.retry, self.turn.is_refused) = (None, false)
+            }
+            Event::Busy => {
+                let prompt = self.queued.take().unwrap_or_default();
+                self.apply(Event::Prompted(prompt), now);
+            }
+            Event::Settled if self.phase != Phase::Turn => {}
+            Event::Settled => match self.turn.retry.clone() {
+                Some(why) => self.apply(Event::Failed(why), now),
+                None if self.turn.is_refused => self.apply(Event::Interrupted, now),
+                None => self.apply(Event::stopped(None, None), now),
+            },
+            // A turn goes on out of sight, and is still the one to tell of.
+            Event::Switched(id) if id == self.identity.id || self.is_mid_turn() => {
+                self.is_off_screen = id != self.identity.id
+            }
+            Event::Switched(id) => {
+                self.apply(Event::Started, now);
+                (self.identity.id, self.name) = (id, None);
+            }
+            Event::Named(name) => (self.is_user_named, self.name) = (name.is_some(), name),
+            Event::Closed { by, is_refused } => {
+                self.dialogs.retain(|dialog| dialog.by.as_ref() != Some(&by));
+                self.turn.is_refused = is_refused;
             }
             Event::Notified(task) => {
                 self.dialogs.retain(|dialog| dialog.by.is_some());
@@ -75,7 +108,7 @@ impl Session {
                 self.dialogs.retain(|dialog| dialog.kind != DialogKind::Notice);
                 self.phase = Phase::Turn;
             }
-            Event::Said(reply) => self.turn.message = reply,
+            Event::Said(reply) => (self.turn.message, self.turn.retry) = (reply, None),
             Event::Stopped { reply, tasks, schedules, tools } => {
                 self.turn.used_tools = tools.or(self.turn.used_tools);
                 self.schedules = schedules;
@@ -149,6 +182,10 @@ impl Session {
                 }
                 (self.identity.id, self.identity.job) = (Some(id), job);
                 (self.name, self.is_user_named, self.spare) = (name, is_user_named, spare);
+            }
+            Observation::Replied(reply) => {
+                (self.turn.asks, self.turn.message) =
+                    (text::closing_question(&reply).is_some(), reply);
             }
             Observation::Branch(branch) => self.identity.checkout.branch = branch,
             Observation::NamedApart => self.keeps_own_name = true,

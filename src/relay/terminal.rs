@@ -21,6 +21,7 @@ use rustix::termios::{self, OptionalActions, Termios, isatty};
 use super::leader::{self, PASSED_ON};
 use super::listener::Listener;
 use super::reporter::Reporter;
+use crate::agent;
 use crate::core::program_status::Entry;
 use crate::sys::child;
 use crate::sys::signals::{self, Signals};
@@ -76,6 +77,11 @@ impl Relay {
             (io::pipe()?, Command::new(std::env::current_exe()?));
         let outer = termios::ttyname(stdin(), Vec::new())?;
         command.args(["run", "--lead", &outer.to_string_lossy(), "--"]).args(words);
+        command.envs(
+            agent::ASKS_FOR_REPORTS
+                .into_iter()
+                .filter(|(name, _)| std::env::var_os(name).is_none()),
+        );
         command.stdin(theirs.try_clone()?).stdout(theirs.try_clone()?);
         if isatty(stderr()) {
             command.stderr(theirs);

@@ -56,8 +56,8 @@ impl Arrival {
         let foreground = process::foreground(pane.pid)?;
         let mut family = process::family(pane.pid).filter_map(process::find);
         let (agent, process, found) = family.find_map(|process| {
-            let (agent, found) =
-                agent::ALL.iter().find_map(|agent| Some((agent, agent.launched(process)?)))?;
+            let agent = agent::running_as(process.pid)?;
+            let found = agent.launched(process)?;
             let in_front = process::lineage(process.pid)
                 .filter(|above| above.pid != pane.pid || *above == process)
                 .any(|above| process::group(above.pid) == Some(foreground));
@@ -124,7 +124,14 @@ impl Heard {
 
     /// Returns the session, unless the report is not for this record to keep.
     pub fn apply(self, record: &mut Record) -> Option<&mut Session> {
-        let Heard { arrival, report: Report { session_id, cwd, transcript, event }, at } = self;
+        let Heard {
+            arrival,
+            report: Report { session_id, cwd, transcript, event, is_overheard },
+            at,
+        } = self;
+        if is_overheard && record.session(arrival.identity.process)?.identity().id != session_id {
+            return None;
+        }
         record.heard = at;
         let Identity { process, title_mark, reporter, project, .. } = arrival.identity.clone();
         let session =

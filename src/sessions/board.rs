@@ -9,7 +9,7 @@ use super::placing::Placing;
 use super::reconcile::{self, uses_title};
 use super::store::{self, Key, Name};
 use super::{Arrival, Entry, Row, row, watcher_link};
-use crate::agent::Look;
+use crate::agent::{self, Hosting, Look};
 use crate::core::names::SessionName;
 use crate::core::{DEBOUNCE, Record, Session, Title};
 use crate::sys::{self, child, files};
@@ -135,7 +135,10 @@ impl Board {
 
     /// Whether a session without a pane is only another view of one that is shown elsewhere.
     pub fn is_duplicate(&self, session: &Session) -> bool {
-        let (own, in_any_process) = (session.identity(), uses_title(session));
+        let (own, in_any_process) = (
+            session.identity(),
+            agent::of(session.identity()).about().hosting == Hosting::InAServer,
+        );
         self.sessions().any(|(_, other)| {
             let parked = other.parked().as_ref().filter(|_| other.ended().is_none());
             let same = (&other.identity().agent, &other.identity().id) == (&own.agent, &own.id)

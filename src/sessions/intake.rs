@@ -21,7 +21,7 @@ pub fn hear(
     then: impl FnOnce(&mut Session),
 ) -> Result<()> {
     let name = arrival.key().record;
-    let changes_state = report.event.changes_state();
+    let changes_state = report.event.changes_state() && !report.is_overheard;
     if !changes_state && !name.exists() {
         return Ok(());
     }

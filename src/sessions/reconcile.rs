@@ -32,8 +32,8 @@ pub fn refresh_session(session: &mut Session, look: Look) -> Option<Time> {
     let life = process.map_or(Life::Running, process::life);
     // A relay that has only just exited is noticed at the next look, and may leave a result.
     let life = if life == Life::Gone && session.process().is_none() { Life::Running } else { life };
-    let witness =
-        (life != Life::Gone).then(|| agent::of(session.identity()).observe(session, look));
+    let agent = agent::of(session.identity());
+    let witness = (life != Life::Gone).then(|| agent.observe(session, look));
     if let Some(worker) = session.parked().as_ref().and_then(|parked| parked.worker) {
         let record = store::read(&Name::without_pane(Some(worker), None));
         session.copy_from_worker(
@@ -57,7 +57,7 @@ pub fn check_pane<'a>(
 
 /// Whether its state depends on its pane's title.
 pub fn uses_title(session: &Session) -> bool {
-    agent::of(session.identity()).about().hosting == agent::Hosting::InAServer
+    agent::of(session.identity()).about().title.is_some()
 }
 
 /// Saves the record, and writes the pane's option if its word has changed.

@@ -12,12 +12,11 @@ use std::path::Path;
 use std::process::{Command, Stdio};
 use std::time::Duration;
 
-use crate::agent::{self, QUIET};
+use crate::agent::{self, QUIET, STANDS_IN_FOR};
 use crate::sys::{self, log, process, state_folder};
 
 const SOCKET: &str = "sandbox.socket";
-/// Holds the pid of the sandboxed process that this one stands in for.
-const STANDS_IN_FOR: &str = "CLAUDE_STATE_FOR";
+
 const ACCEPTS_WITHIN: Duration = Duration::from_millis(400);
 
 /// A socket's path has to be short, and the state folder's need not be.

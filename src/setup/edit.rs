@@ -25,6 +25,19 @@ pub struct Edit {
     pub command: Reader<Option<String>>,
 }
 
+/// A file that is all ours, and that has our name or is in a folder that has. `command` is the shell line in it.
+pub fn own_file(path: PathBuf, what: &'static str, content: String, command: String) -> Edit {
+    let same = content.clone();
+    Edit {
+        path,
+        what,
+        add: Box::new(move |_| Ok(content.clone().into())),
+        remove: Box::new(|_| Ok(Vec::new())),
+        is_in: Box::new(move |text| text == same),
+        command: Box::new(move |_| Some(command.clone())),
+    }
+}
+
 /// A rewrite of a format that has to be UTF-8.
 pub fn text(rewrite: impl Fn(&str) -> Result<String> + 'static) -> Rewrite {
     Box::new(move |bytes| {
@@ -79,12 +92,14 @@ fn receipt_path(file: &Path) -> PathBuf {
     dirs::data().join("receipts").join(sys::digest(&file.to_string_lossy()))
 }
 
-/// The files that `install` has changed.
-pub fn installed() -> Vec<PathBuf> {
+/// The files that `install` has changed, each with what it wrote there.
+pub fn installed() -> Vec<(PathBuf, String)> {
     let folder = dirs::data().join("receipts");
-    files::names(&folder)
-        .iter()
-        .filter_map(|name| files::load::<Receipt>(&folder.join(name))?.path)
+    let receipts = files::names(&folder)
+        .into_iter()
+        .filter_map(|name| files::load::<Receipt>(&folder.join(name)));
+    receipts
+        .filter_map(|it| Some((it.path?, String::from_utf8_lossy(it.written.bytes()).into())))
         .collect()
 }
 
@@ -110,6 +125,13 @@ impl Edit {
             Some(receipt) => receipt.without_us.map(|content| content.bytes().into()),
             None => before.as_deref().map(|bytes| rewrite(&self.remove, bytes)).transpose()?,
         };
+        let is_own = self
+            .path
+            .iter()
+            .rev()
+            .take(2)
+            .any(|part| part.to_string_lossy().split('.').next() == Some("claude-state"));
+        let without_us = without_us.filter(|rest| !(is_own && rest.is_empty()));
         let (after, receipt) = if install {
             let after = rewrite(&self.add, before.as_deref().unwrap_or_default())?;
             let (without_us, written) = (without_us.map(Content::new), Content::new(after.clone()));
@@ -156,7 +178,12 @@ fn write(path: &Path, content: Option<&[u8]>) -> Result<()> {
     match (content, path.canonicalize()) {
         (Some(content), _) => files::replace(path, content),
         (None, Ok(real)) => {
-            fs::remove_file(real).with_context(|| format!("cannot remove {}", path.display()))
+            fs::remove_file(&real).with_context(|| format!("cannot remove {}", path.display()))?;
+            // An agent may take an empty folder among its plugins for a broken one.
+            real.parent()
+                .filter(|folder| folder.ends_with("plugins/claude-state"))
+                .map(fs::remove_dir);
+            Ok(())
         }
         (None, Err(_)) => Ok(()),
     }

@@ -1,7 +1,7 @@
 //! Our entries in a JSON file of hooks. Every other byte stays as it is.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Result, anyhow, ensure};
 use serde::Serialize;
@@ -9,20 +9,30 @@ use serde_json::{Value, json};
 
 use super::edit::{self, Edit};
 use super::hooks::Hook;
-use super::json_text::Node;
+use super::json_text::{Document, Node};
 use crate::core::text::line_number;
+use crate::sys::files;
 use crate::sys::launcher::{is_only_hook, runs_hook};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Shape {
     /// Each event has groups, and each group has hooks.
     Grouped,
+    /// As `Grouped`, in a file that may have comments. A hook has a name, and its timeout is in milliseconds.
+    Named,
     /// Each event has hooks, and the file has a version.
     Flat,
 }
 
 pub fn parse(text: &str) -> Result<Value> {
     Ok(serde_json::from_str(text.trim_start_matches('\u{feff}'))?)
+}
+
+/// For looking at settings. A file that is missing or wrong has none.
+pub fn read(file: &Path) -> Value {
+    Document::new(&files::read_text(file).ok().flatten().unwrap_or_default())
+        .parse()
+        .unwrap_or_default()
 }
 
 /// `needed` are the events without which a state would be wrong.
@@ -41,7 +51,7 @@ pub fn edit(path: PathBuf, shape: Shape, hooks: Vec<Hook>, needed: &'static str)
 
 /// The first command that runs our hook for an event, even if it is the user's own.
 pub fn command_for(text: &str, event: &str) -> Option<String> {
-    let file = parse(text).ok()?;
+    let file = Document::new(text).parse().ok()?;
     let entries = file["hooks"][event].as_array()?.iter();
     let mut hooks = entries.flat_map(|entry| {
         entry["hooks"].as_array().map_or(std::slice::from_ref(entry), Vec::as_slice)
@@ -66,13 +76,17 @@ pub fn rewrite(text: &str, shape: Shape, wanted: &[Hook]) -> Result<String> {
     if text.trim().is_empty() {
         return if wanted.is_empty() { Ok(text.into()) } else { rewrite("{}\n", shape, wanted) };
     }
-    ensure!(parse(text)?.is_object(), "line 1: it is not a JSON object");
+    let file = if shape == Shape::Named { Document::new(text).parse()? } else { parse(text)? };
+    ensure!(file.is_object(), "line 1: it is not a JSON object");
     let mut text = text.to_owned();
     while let Some(changed) = remove_one(&text, shape, wanted) {
         text = changed;
     }
-    if shape == Shape::Flat && !wanted.is_empty() && Node::root(&text).member("version").is_none() {
-        text = Node::root(&text).append(Some("version"), &1);
+    if shape == Shape::Flat
+        && !wanted.is_empty()
+        && Document::new(&text).root().member("version").is_none()
+    {
+        text = Document::new(&text).root().append(Some("version"), &1);
     }
     wanted.iter().try_fold(text, |text, hook| put(&text, shape, hook))
 }
@@ -92,7 +106,8 @@ fn is_all_ours(entry: &Node) -> bool {
 
 /// Takes out one hook of ours that has to go, with whatever holds nothing but it.
 fn remove_one(text: &str, shape: Shape, wanted: &[Hook]) -> Option<String> {
-    let events = Node::root(text).member("hooks")?;
+    let document = Document::new(text);
+    let events = document.root().member("hooks")?;
     let lists = events.members()?;
     lists.iter().find_map(|(event, list)| {
         let mut entries = list.items()?;
@@ -107,7 +122,7 @@ fn remove_one(text: &str, shape: Shape, wanted: &[Hook]) -> Option<String> {
         })?;
         let outermost = match (is_all_ours(&entry), count, lists.len()) {
             (false, ..) => hook,
-            (true, 1, 1) if shape == Shape::Grouped => events,
+            (true, 1, 1) if shape != Shape::Flat => events,
             (true, 1, _) => *list,
             (true, ..) => entry,
         };
@@ -120,7 +135,8 @@ fn put(text: &str, shape: Shape, hook: &Hook) -> Result<String> {
         let line = line_number(text.as_bytes(), node.span().start);
         anyhow!("line {line}: \"{name}\" is not {kind}")
     };
-    let (file, entry) = (Node::root(text), Entry::new(hook, shape));
+    let document = Document::new(text);
+    let (file, entry) = (document.root(), Entry::new(hook, shape));
     let Some(events) = file.member("hooks") else {
         return Ok(file.append(Some("hooks"), &BTreeMap::from([(hook.event, [entry])])));
     };
@@ -144,6 +160,8 @@ struct Entry {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     hooks: Vec<Entry>,
     #[serde(skip_serializing_if = "Option::is_none")]
+    name: Option<&'static str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     r#type: Option<&'static str>,
     #[serde(skip_serializing_if = "Option::is_none")]
     command: Option<String>,
@@ -161,6 +179,15 @@ impl Entry {
         if shape == Shape::Flat {
             return Entry { loop_limit: timeout.map(drop), ..own };
         }
+        // The agent shows a hook's name while it runs, or else its whole command.
+        let own = match shape {
+            Shape::Named => Entry {
+                name: Some("claude-state"),
+                timeout: timeout.map(|seconds| seconds * 1000),
+                ..own
+            },
+            _ => own,
+        };
         Entry { matcher, hooks: vec![Entry { r#type: Some("command"), ..own }], ..Entry::default() }
     }
 }

@@ -1,26 +1,64 @@
 //! Adds and removes values in a JSON text, in the text's own layout. No other byte changes.
 
 use std::collections::BTreeMap;
+use std::io::Read;
 use std::ops::Range;
 
+use json_comments::CommentSettings;
+use regex_lite::Regex;
 use serde::Serialize;
 use serde_json::ser::{PrettyFormatter, Serializer};
 use serde_json::value::RawValue;
 
 use super::edit::newline;
 
-/// One value of a text that is valid JSON.
+/// A JSON text that may have comments.
+pub struct Document<'a> {
+    source: &'a str,
+    /// The same with spaces in their place, so that every position holds for both.
+    plain: String,
+}
+
+/// With a space for each byte of a comment.
+fn without_comments(text: &str) -> String {
+    let mut plain = String::new();
+    let read =
+        CommentSettings::c_style().strip_comments(text.as_bytes()).read_to_string(&mut plain);
+    // The parser names the line of a mistake, so the newlines inside a comment are put back.
+    let with_lines =
+        text.bytes().zip(plain.bytes()).map(|(own, plain)| if own == b'\n' { own } else { plain });
+    read.ok().and_then(|_| String::from_utf8(with_lines.collect()).ok()).unwrap_or(text.into())
+}
+
+impl<'a> Document<'a> {
+    pub fn new(source: &'a str) -> Document<'a> {
+        Document { source, plain: without_comments(source) }
+    }
+
+    /// It may also have a comma after a last value.
+    pub fn with_last_commas(source: &'a str) -> Document<'a> {
+        let last_comma = Regex::new(r",(\s*[\]}])").expect("a constant pattern");
+        Document { source, plain: last_comma.replace_all(&without_comments(source), " $1").into() }
+    }
+
+    pub fn parse(&self) -> serde_json::Result<serde_json::Value> {
+        serde_json::from_str(self.plain.trim_start_matches('\u{feff}'))
+    }
+
+    pub fn root(&self) -> Node<'_> {
+        Node { source: self.source, text: &self.plain, raw: self.plain.trim() }
+    }
+}
+
+/// One value of a document that is valid.
 #[derive(Clone, Copy)]
 pub struct Node<'a> {
+    source: &'a str,
     text: &'a str,
     pub raw: &'a str,
 }
 
 impl<'a> Node<'a> {
-    pub fn root(text: &'a str) -> Node<'a> {
-        Node { text, raw: text.trim() }
-    }
-
     /// Of a key that is there twice, the last, as the agents read it.
     pub fn members(self) -> Option<BTreeMap<String, Node<'a>>> {
         let members: BTreeMap<String, &RawValue> = serde_json::from_str(self.raw).ok()?;
@@ -83,7 +121,19 @@ impl<'a> Node<'a> {
     }
 
     fn splice(self, gone: Range<usize>, new: &str) -> String {
-        [&self.text[..gone.start], new, &self.text[gone.end..]].concat()
+        let (source, plain) = (&self.source[gone.clone()], &self.text[gone.clone()]);
+        let differs = |at: &usize| source.as_bytes()[*at] != plain.as_bytes()[*at];
+        // Where there is a comment, only what is not space goes. A last comma goes too.
+        let is_kept = |at: usize, c: char| {
+            plain.as_bytes()[at].is_ascii_whitespace() && (c != ',' || source[..at].contains('/'))
+        };
+        let has_comment = (0..source.len()).filter(differs).any(|at| source.as_bytes()[at] == b'/');
+        let kept: String = source
+            .char_indices()
+            .filter(|(at, c)| has_comment && is_kept(*at, *c))
+            .map(|(_, c)| c)
+            .collect();
+        [&self.source[..gone.start], &kept, new, &self.source[gone.end..]].concat()
     }
 
     fn indent_at(self, position: usize) -> &'a str {

@@ -73,15 +73,27 @@ pub fn is_shell(pid: u32) -> bool {
     })
 }
 
-/// Whether it is the program `name`, or a script of that name under an interpreter.
+/// A process's arguments, read once for several questions.
+pub struct CommandLine(pub Vec<String>);
+
+impl CommandLine {
+    pub fn of(pid: u32) -> CommandLine {
+        CommandLine(arguments(pid))
+    }
+
+    /// Whether it is the program `name`, or a script of that name under an interpreter.
+    pub fn runs(&self, name: &str) -> bool {
+        let words = self.0.iter().filter(|word| !word.starts_with('-'));
+        let mut stems = words.filter_map(|word| Path::new(word).file_stem()?.to_str());
+        let interprets = |program: &str| {
+            ["node", "bun", "python", "Python"].iter().any(|known| program.starts_with(known))
+        };
+        stems.next().is_some_and(|program| {
+            program == name || (interprets(program) && stems.next() == Some(name))
+        })
+    }
+}
+
 pub fn runs(pid: u32, name: &str) -> bool {
-    let stem = |word: &String| Some(Path::new(word).file_stem()?.to_str()?.to_owned());
-    let words = arguments(pid);
-    let mut stems = words.iter().filter(|word| !word.starts_with('-')).filter_map(stem);
-    let interprets = |program: &str| {
-        ["node", "bun", "python", "Python"].iter().any(|known| program.starts_with(known))
-    };
-    stems.next().is_some_and(|program| {
-        program == name || (interprets(&program) && stems.next().as_deref() == Some(name))
-    })
+    CommandLine::of(pid).runs(name)
 }

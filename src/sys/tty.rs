@@ -18,6 +18,12 @@ pub fn had_output(tty: &Path) -> bool {
     written.is_ok_and(|written| super::wall_now().distance(written.into()) < RECENT)
 }
 
+/// The same for input that its program has read.
+pub fn had_input(tty: &Path) -> bool {
+    let read = tty.metadata().and_then(|file| file.accessed());
+    read.is_ok_and(|read| super::wall_now().distance(read.into()) < RECENT)
+}
+
 pub fn open(tty: &Path) -> Option<File> {
     File::options().read(true).custom_flags(libc::O_NOCTTY | libc::O_NONBLOCK).open(tty).ok()
 }

@@ -46,6 +46,7 @@ impl PaneProcess {
 }
 
 /// What a pane shows at one moment.
+#[derive(Default)]
 pub struct Capture {
     /// With the escape sequences for its styles.
     pub text: String,

@@ -7,11 +7,12 @@ use std::time::Duration;
 
 use super::accounts::NewProcesses;
 use super::agenda::Agenda;
+use super::drawing;
+use super::panes::{self, Reach};
 use super::processes::{self, Processes};
 use super::records::Records;
 use super::servers::Servers;
 use super::sources::{Sources, Wake};
-use super::{drawing, panes};
 use crate::away::AwayThreads;
 use crate::core::Time;
 use crate::ping::settings::Settings;
@@ -22,8 +23,8 @@ use crate::sys::{self, files, state_folder};
 
 /// How often what has no event is looked at, such as Ctrl-Z.
 const TICK: Duration = Duration::from_millis(800);
-/// For a dialog whose answer shows only on the screen.
-const FAST_TICK: Duration = Duration::from_millis(300);
+/// For an answer or an interruption that shows only on the screen.
+const FAST_LOOK: Duration = Duration::from_millis(250);
 /// With no session, a tick only has to notice an agent that starts.
 const SLOW_TICK: Duration = Duration::from_secs(2);
 /// How often every process and every silent pane is searched for agents.
@@ -41,6 +42,7 @@ pub struct Watcher {
     watched: BTreeSet<PathBuf>,
     test_pings: Vec<JoinHandle<()>>,
     next_tick: Time,
+    next_look: Option<Time>,
     next_sweep: Time,
     next_search: Time,
     pub folder_has_moved: bool,
@@ -61,6 +63,7 @@ impl Watcher {
             watched: BTreeSet::new(),
             test_pings: Vec::new(),
             next_tick: Time(0),
+            next_look: None,
             next_sweep: Time(0),
             next_search: Time(0),
             folder_has_moved: false,
@@ -88,7 +91,9 @@ impl Watcher {
 
     pub fn step(&mut self, own: &Binary) {
         let Records { agenda, servers, pings, .. } = &self.records;
-        let planned = [servers.next_poll(), pings.next_flush(sys::now())].into_iter().flatten();
+        let planned = [self.next_look, servers.next_poll(), pings.next_flush(sys::now())]
+            .into_iter()
+            .flatten();
         let planned = planned.chain(agenda.visits.values().copied());
         let soonest = planned.fold(self.next_tick.min(self.next_sweep), Time::min);
         for wake in self.sources.wait(soonest.since(sys::now()).min(SLOW_TICK)) {
@@ -107,17 +112,15 @@ impl Watcher {
                 self.next_sweep = self.next_search;
             }
         }
-        if now >= self.next_tick {
-            self.tick(now);
-            let is_urgent = panes::check(&mut self.records, searches);
-            self.next_tick = now
-                + if is_urgent {
-                    FAST_TICK
-                } else if self.only_waits() {
-                    SLOW_TICK
-                } else {
-                    TICK
-                };
+        if now >= self.next_tick || self.next_look.is_some_and(|look| now >= look) {
+            let mut reach = Reach::Typed;
+            if now >= self.next_tick {
+                self.tick(now);
+                self.next_tick = now + if self.only_waits() { SLOW_TICK } else { TICK };
+                reach = if searches { Reach::All } else { Reach::Printing };
+            }
+            panes::check(&mut self.records, reach);
+            self.next_look = panes::awaits_keys(&self.records.board).then_some(now + FAST_LOOK);
         }
         let records = &mut self.records;
         records.servers.poll_due(&mut records.board, &mut records.agenda);
@@ -134,6 +137,9 @@ impl Watcher {
             drawing::draw(records);
             if !records.board.records.is_empty() {
                 self.next_tick = self.next_tick.min(now + TICK);
+                self.next_look = self
+                    .next_look
+                    .or(panes::awaits_keys(&records.board).then_some(now + FAST_LOOK));
                 self.next_sweep = self.next_sweep.min(now + SWEEP);
             }
             self.processes.watch_exits(&records.board, &mut self.sources);

@@ -6,16 +6,24 @@ use super::records::Records;
 use super::servers::TMUX_TIMEOUT;
 use crate::agent;
 use crate::core::{Life, Session};
-use crate::sessions::Arrival;
 use crate::sessions::store::{self, Key, Name};
+use crate::sessions::{Arrival, Board};
 use crate::sys::{self, child, log, process, tty};
 use crate::tmux::{Place, Version};
 
 /// The first tmux that may read program status reports. No hook tells of one.
 const READS_REPORTS: Version = Version(3, 9);
 
-/// `all` includes the silent panes. Returns whether an answer to a dialog can be seen only on a screen.
-pub fn check(records: &mut Records, all: bool) -> bool {
+/// Which panes a round looks at.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Reach {
+    /// Those in which a key may just have ended a turn or a dialog that only the screen tells of.
+    Typed,
+    Printing,
+    All,
+}
+
+pub fn check(records: &mut Records, reach: Reach) {
     let mut active = Vec::new();
     for view in records.board.servers.values() {
         let Some((snapshot, followed)) =
@@ -23,17 +31,17 @@ pub fn check(records: &mut Records, all: bool) -> bool {
         else {
             continue;
         };
-        let (all, before) = (all | std::mem::take(&mut followed.is_new), active.len());
-        let panes = snapshot
-            .panes
-            .values()
-            .filter(|pane| !pane.dead && (all || tty::had_output(&pane.tty)));
+        let (all, before) =
+            (reach == Reach::All || std::mem::take(&mut followed.is_new), active.len());
+        let is_active = if reach == Reach::Typed { tty::had_input } else { tty::had_output };
+        let panes =
+            snapshot.panes.values().filter(|pane| !pane.dead && (all || is_active(&pane.tty)));
         active.extend(panes.map(|pane| (view.server.clone(), pane.clone(), snapshot.is_set_up)));
         if active.len() > before && snapshot.version >= READS_REPORTS {
             followed.poll_by(sys::now());
         }
     }
-    let mut is_urgent = false;
+
     for (server, pane, is_set_up) in active {
         let name = Name::of_pane(&server, &pane.id);
         let runs = |it: &&Session| {
@@ -48,8 +56,17 @@ pub fn check(records: &mut Records, all: bool) -> bool {
         {
             records.visit(&name, Some(arrival));
         }
-        if let Some(session) = running(records).filter(Session::needs_screen) {
-            is_urgent |= session.heard().is_some() && !session.dialogs().is_empty();
+        let Some(session) = running(records) else { continue };
+        let about = agent::of(session.identity()).about();
+        // With no hooks, only its title tells of a turn.
+        if let Some(followed) = records
+            .servers
+            .answering(&server.id)
+            .filter(|_| about.title.is_some() && session.heard().is_none())
+        {
+            followed.poll_by(sys::now());
+        }
+        if reads_screen(&session) {
             look_at_screen(
                 records,
                 &Place { server, pane: pane.id },
@@ -58,7 +75,18 @@ pub fn check(records: &mut Records, all: bool) -> bool {
             );
         }
     }
-    is_urgent
+}
+
+/// Whether such a key could come at any moment.
+pub fn awaits_keys(board: &Board) -> bool {
+    board
+        .sessions()
+        .any(|(name, it)| name.place().is_some() && it.heard().is_some() && reads_screen(it))
+}
+
+fn reads_screen(session: &Session) -> bool {
+    session.needs_screen()
+        && (session.heard().is_none() || !agent::of(session.identity()).about().reports_everything)
 }
 
 fn look_at_screen(

@@ -19,6 +19,9 @@ class Agent(Pane):
     READY: str
     DIALOG: str
     INTERRUPT = "Escape", "[Ii]nterrupted"  # The key, and what the screen then says.
+    EXIT, FAILED = "/quit", "scripted failure"
+    GOES_ON = False  # After a refusal.
+    TRUST = ""  # What it asks in a new folder.
 
     def __init__(self, stage: Stage, arguments: str = "", before: str = "") -> None:
         super().__init__(stage)
@@ -28,6 +31,10 @@ class Agent(Pane):
 
     def wait_for_prompt(self) -> None:
         self.see(self.READY)
+
+    @classmethod
+    def program(cls) -> str:
+        return cls.command
 
     @classmethod
     def trust(cls, stage: Stage) -> None:

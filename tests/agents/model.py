@@ -29,8 +29,9 @@ class Reply:
 
     def prompt(self) -> str:
         """The last message that the model was given as the user's."""
-        messages = self.request.get("messages") or self.request["input"]
-        content = [message for message in messages if message.get("role") == "user"][-1]["content"]
+        messages = self.request.get("messages") or self.request.get("contents") or self.request["input"]
+        last = [message for message in messages if message.get("role") == "user"][-1]
+        content = last.get("content") or last["parts"]
         return content if isinstance(content, str) else "\n".join(part.get("text", "") for part in content)
 
     def heard(self, words: str) -> bool:
@@ -67,7 +68,7 @@ class Handler(BaseHTTPRequestHandler):
 
     def do_POST(self) -> None:
         request = json.loads(self.rfile.read(int(self.headers["content-length"])))
-        dialect = DIALECTS.get(self.path.partition("?")[0])
+        dialect = DIALECTS.get(self.path.partition("?")[0].rpartition(":")[2])
         if not dialect:
             return self.send(404, {})
         reply = self.server.take(request)
@@ -127,7 +128,7 @@ def responses(reply: Reply, id: str) -> list[dict]:
 
 
 def completions(reply: Reply, id: str) -> dict | list[dict]:
-    """For Hermes."""
+    """For Hermes, and any other that takes OpenAI's API."""
     message = {"role": "assistant", "content": reply.text or None}
     if reply.tool:
         function = {"name": reply.tool[0], "arguments": json.dumps(reply.tool[1])}
@@ -139,4 +140,16 @@ def completions(reply: Reply, id: str) -> dict | list[dict]:
     return {**head, "object": "chat.completion", "choices": [{**choice, "message": message}]}
 
 
-DIALECTS = {"/v1/messages": messages, "/v1/responses": responses, "/v1/chat/completions": completions}
+def contents(reply: Reply, _: str) -> dict:
+    """For Gemini."""
+    part = {"functionCall": {"name": reply.tool[0], "args": reply.tool[1]}} if reply.tool else {"text": reply.text}
+    return {"candidates": [{"content": {"role": "model", "parts": [part]}, "finishReason": "STOP"}]}
+
+
+DIALECTS = {
+    "/v1/messages": messages,
+    "/v1/responses": responses,
+    "/v1/chat/completions": completions,
+    "generateContent": contents,
+    "streamGenerateContent": lambda reply, id: [contents(reply, id)],
+}

@@ -8,25 +8,40 @@ from collections.abc import Callable
 from pathlib import Path
 
 CLAUDE, CODEX, HERMES = "2.1.358", "0.177.4", "0.19.0"
+NODE = "26.8.2"
+# Each program's package, and the file in it that is run. The two OpenCodes share one command.
+FROM_NPM = {
+    "opencode@1": ("opencode-ai@1.19.5", "opencode-linux-*/bin/opencode"),
+    "opencode@2": ("@opencode/cli@2.2.5", "@opencode/cli-linux-*/bin/opencode"),
+    "pi": ("@earendil-works/pi-coding-agent@1.11.0", ".bin/pi"),
+    "copilot": ("@github/copilot@1.0.102", ".bin/copilot"),
+    "gemini": ("@google/gemini-cli@0.72.0", ".bin/gemini"),
+    "qwen": ("@qwen-code/qwen-code@0.24.4", ".bin/qwen"),
+    "kimi": ("@moonshot-ai/kimi-code@2.11.1", ".bin/kimi"),
+}
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "claude-state-tests"
 
 
 def claude() -> Path:
-    folder = cached(f"claude-{CLAUDE}", npm(f"@anthropic-ai/claude-code@{CLAUDE}"))
-    # Beside the build for glibc there may be one for musl, with a longer name.
-    return min(folder.glob("node_modules/@anthropic-ai/claude-code-*/claude"), key=lambda path: len(str(path)))
+    return from_npm("claude", f"@anthropic-ai/claude-code@{CLAUDE}", "@anthropic-ai/claude-code-*/claude")
+
+
+def from_npm(name: str, package: str, file: str) -> Path:
+    folder = cached(f"{name.partition('@')[0]}-{package.rpartition('@')[2]}", npm(package))
+    # Beside the usual build there may be others, as for musl, with longer names.
+    return min(folder.glob(f"node_modules/{file}"), key=lambda path: len(str(path)))
 
 
 def install() -> dict[str, str]:
     """Each program's path, by its name."""
     found = {
         "claude": claude(),
-        "codex": cached(f"codex-{CODEX}", npm(f"@openai/codex@{CODEX}")) / "node_modules/.bin/codex",
+        "codex": from_npm("codex", f"@openai/codex@{CODEX}", ".bin/codex"),
+        **{name: from_npm(name, *source) for name, source in FROM_NPM.items()},
         "hermes": cached(f"hermes-{HERMES}", hermes) / "bin/hermes",
-        "ntfy": shutil.which("ntfy") or cached("ntfy", ntfy) / "bin/ntfy",
+        "ntfy": shutil.which("ntfy") or cached("ntfy", forge("ntfy")) / "bin/ntfy",
         "tmux": needed("tmux"),
-        # A version manager's shim would not work in another HOME.
-        "node": subprocess.check_output([needed("node"), "-p", "process.execPath"], text=True).strip(),
+        "node": cached(f"node-{NODE}", forge(f"nodejs={NODE}")) / "bin/node",
     }
     return {name: str(path) for name, path in found.items()}
 
@@ -56,8 +71,10 @@ def hermes(folder: Path) -> None:
     subprocess.check_call([folder / "bin/pip", "install", "--quiet", f"hermes-agent=={HERMES}"])
 
 
-def ntfy(folder: Path) -> None:
-    subprocess.check_call([needed("micromamba"), "create", "-qy", "-p", folder, "-c", "conda-forge", "ntfy"])
+def forge(package: str) -> Callable[[Path], None]:
+    return lambda folder: subprocess.check_call(
+        [needed("micromamba"), "create", "-qy", "-p", folder, "-c", "conda-forge", package]
+    )
 
 
 if __name__ == "__main__":

@@ -29,10 +29,11 @@ class Stage:
         self.root = Path(tempfile.mkdtemp(prefix="agents-", dir="/tmp"))
         self.home, self.project, self.model = self.root / "home", self.root / "shop", Model()
         self.panes: list[Pane] = []
+        self.on_expect: Callable[[Pane, str], None] = lambda *_: None
         for folder in (self.home, self.project, self.root / "bin", self.root / "tmp"):
             folder.mkdir()
         for name in ("claude-state", "tmux", "node", "ntfy", *agents):
-            (self.root / "bin" / name).symlink_to(PROGRAMS[name])
+            (self.root / "bin" / name.partition("@")[0]).symlink_to(PROGRAMS[name])
         self.env = {
             "HOME": str(self.home),
             "PATH": f"{self.root}/bin:/usr/bin:/bin",
@@ -215,6 +216,7 @@ class Pane:
         self.stage.until(lambda: self.state() == state, f"the state {state!r}", PROMISED)
         LATENCIES[f"{type(self).__name__}: screen to {state or 'no state'}"].append(time.monotonic() - began)
         self.keeps(state, 0.5)
+        self.stage.on_expect(self, state)
 
     def reaches(self, state: str) -> None:
         self.stage.until(lambda: self.state() == state, f"the state {state!r}")
@@ -230,7 +232,7 @@ class Case(unittest.TestCase):
 
     @classmethod
     def setUpClass(cls) -> None:
-        cls.stage = Stage([agent.command for agent in cls.agents])
+        cls.stage = Stage([agent.program() for agent in cls.agents])
         cls.model = cls.stage.model
         cls.addClassCleanup(cls.stage.close)
         for agent in cls.agents:

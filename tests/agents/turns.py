@@ -1,4 +1,4 @@
-"""The turns that Codex and Hermes must both get right."""
+"""The turns that every agent but Claude Code is played through."""
 
 from agents import QUESTION
 from stage import DONE, IDLE, NEEDS_YOU, NONE, WORKING
@@ -59,7 +59,7 @@ class Turns:
         reply = agent.begin(error=400)
         agent.expect(WORKING)
         reply.release()
-        agent.see("scripted failure")
+        agent.see(agent.FAILED)
         agent.expect(NEEDS_YOU)
         reply = agent.begin()
         agent.expect(WORKING)
@@ -76,7 +76,7 @@ class Turns:
     def test_exit(self):
         agent = self.open()
         agent.turn()
-        agent.enter("/quit")
+        agent.enter(agent.EXIT)
         agent.see(r"shell>\Z")
         agent.expect(NONE)
         self.assertEqual(self.stage.sessions(), [])

@@ -1,5 +1,6 @@
 //! The program as users run it: in real tmux, on a private socket, with a scratch home.
 
+mod agents;
 mod away;
 mod bar;
 #[cfg(target_os = "linux")]

@@ -163,7 +163,21 @@ fn tmux_has_one_door_and_only_their_folder_names_the_agents() {
                 agent.to_uppercase(),
                 format!("{agent}::"),
             ];
-            assert!(!names.iter().any(|name| code.contains(name)), "{name:?} names {agent}");
+            // `Pi` is also in `Ping`, and `PI` in `API`.
+            let is_whole = |word: &String| {
+                let goes_on = if *word == agent.to_uppercase() {
+                    char::is_uppercase
+                } else {
+                    char::is_lowercase
+                };
+                let is_word = word.chars().all(char::is_alphabetic);
+                let is_part = |at: usize| {
+                    code[..at].ends_with(char::is_uppercase)
+                        || code[at + word.len()..].starts_with(goes_on)
+                };
+                code.match_indices(word).any(|(at, _)| !(is_word && is_part(at)))
+            };
+            assert!(!names.iter().any(is_whole), "{name:?} names {agent}");
         }
     }
 }

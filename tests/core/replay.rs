@@ -9,7 +9,7 @@ use std::os::unix::net::UnixListener;
 use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::{Child, Command, Stdio};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use claude_state::agent::{self, Agent, Caller, Look};
 use claude_state::core::schedule::PingContext;
@@ -17,7 +17,7 @@ use claude_state::core::{Life, Offset, Record, Session, Time, Title};
 use claude_state::sessions::store::{self, Locked, Name};
 use claude_state::sessions::{Board, Heard, locate::locate, reconcile};
 use claude_state::sys::process;
-use claude_state::tmux::Server;
+use claude_state::tmux::{Capture, Server};
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::Value;
 
@@ -42,6 +42,9 @@ struct Replay<'a> {
     pids: BTreeMap<u64, u32>,
     shells: Vec<Child>,
     title: Option<Title<'a>>,
+    /// Each change of the title was recorded, so it holds until the next.
+    knows_title: bool,
+    screen: Option<Capture>,
     clock: Offset,
     now: Time,
     due: Option<Time>,
@@ -109,7 +112,7 @@ impl Replay<'_> {
 
     fn hook(&mut self, row: &Value) {
         // The title was sampled seconds apart, so a sample says nothing about the time after a hook.
-        if self.title.take().is_some() {
+        if self.title.take_if(|_| !self.knows_title).is_some() {
             let forget = |session: &mut Session| _ = session.settle(Life::Running, None, self.now);
             change(&Name::of_pane(self.server, "%0"), |record| {
                 record.sessions.iter_mut().for_each(forget)
@@ -145,7 +148,21 @@ impl Replay<'_> {
         }
     }
 
+    /// As the watcher does, several times a second.
+    fn look_at_pane(&mut self) {
+        if let Some(Title(_, read)) = self.title.as_mut().filter(|_| self.knows_title) {
+            *read = self.now;
+        }
+        let Some(screen) = &self.screen else { return };
+        change(&Name::of_pane(self.server, "%0"), |record| {
+            let sessions = record.sessions.iter_mut().filter(|session| session.needs_screen());
+            sessions
+                .for_each(|session| session.note_screen(self.agent.read_screen(screen), self.now));
+        });
+    }
+
     fn settle(&mut self) {
+        self.look_at_pane();
         let (look, mut due) = (
             Look { title: self.title, now: self.now, clock: self.clock, running: None },
             Vec::new(),
@@ -163,7 +180,10 @@ impl Replay<'_> {
                 }
             });
         }
-        self.due = due.into_iter().min();
+        self.due = due
+            .into_iter()
+            .chain(self.screen.as_ref().map(|_| self.now + Duration::from_millis(250)))
+            .min();
     }
 
     fn advance_to(&mut self, time: Time) {
@@ -212,7 +232,8 @@ fn play(
     // A status is stamped before it is seen, so the smallest delay is the nearest to the truth.
     let ahead =
         |row: &Value| Some(row["registry"]["statusUpdatedAt"].as_i64()? - time(row).cast_signed());
-    let clock = Offset(rows.iter().filter_map(ahead).max().unwrap_or_default());
+    let stated = rows[0]["clock"].as_i64().map(|clock| clock - START.cast_signed());
+    let clock = Offset(stated.or(rows.iter().filter_map(ahead).max()).unwrap_or_default());
     let (pids, shells, story) = Default::default();
     let mut replay = Replay {
         agent,
@@ -221,6 +242,8 @@ fn play(
         pids,
         shells,
         title: None,
+        knows_title: rows.iter().any(|row| row["new_title"].is_string()),
+        screen: None,
         clock,
         now: Time(0),
         due: None,
@@ -233,8 +256,22 @@ fn play(
             replay.hook(row);
         } else if row.get("registry").is_some() && has_witness {
             replay.status_file(row);
-        } else if let Some(title) = row["title"].as_str() {
+        } else if let Some(title) = row["title"].as_str().or(row["new_title"].as_str()) {
             replay.title = Some(Title(title, replay.now));
+        } else if let Some(text) = row["screen"]["text"].as_str() {
+            let (cursor_line, shows_cursor) = (
+                row["screen"]["cursor_line"].as_u64().unwrap() as usize,
+                row["screen"]["shows_cursor"] == true,
+            );
+            replay.screen = Some(Capture {
+                text: text.into(),
+                cursor_line,
+                shows_cursor,
+                ..Capture::default()
+            });
+        } else if let Some(path) = row["transcript"].as_str().map(Path::new) {
+            let mut file = fs::File::options().append(true).create(true).open(path).unwrap();
+            writeln!(file, "{}", row["entry"]).unwrap();
         } else if row["user"] == "sends signal 9" {
             replay.shells[0].kill().and_then(|()| replay.shells[0].wait()).unwrap();
         }
@@ -262,11 +299,19 @@ fn stories(folder: &str, server: &Server, witnesses: Witnesses) -> String {
     paths.sort_by_key(|path| path.with_extension(""));
     let story = |path: &Path| {
         let text = fs::read_to_string(path).unwrap();
+        let has_transcript = text.contains("\"transcript\":");
+        let text = if has_transcript {
+            text.replace("/home/user", &std::env::var("HOME").unwrap())
+        } else {
+            text
+        };
         let rows: Vec<Value> =
             text.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
-        agent
-            .registry()
-            .inspect(|folder| _ = (fs::remove_dir_all(folder), fs::create_dir_all(folder)));
+        let _ = fs::remove_dir_all((agent.about().home)());
+        let transcripts =
+            rows.iter().filter_map(|row| Path::new(row["transcript"].as_str()?).parent());
+        transcripts.for_each(|folder| fs::create_dir_all(folder).unwrap());
+        agent.registry().inspect(|folder| fs::create_dir_all(folder).unwrap());
         format!(
             "{}\n{}",
             path.file_stem().unwrap().display(),

@@ -120,9 +120,7 @@ impl Home {
     /// With nothing of the caller's environment but the folders of the programs that tests use.
     pub fn command(&self, program: &str) -> Command {
         let has_agent = |folder: &PathBuf| {
-            ["claude", "codex", "hermes", "cursor-agent"]
-                .iter()
-                .any(|name| folder.join(name).exists())
+            claude_state::agent::ALL.iter().any(|agent| folder.join(agent.about().program).exists())
         };
         let tools = std::env::split_paths(&std::env::var_os("PATH").unwrap()).collect::<Vec<_>>();
         let folders =

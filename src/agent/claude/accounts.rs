@@ -29,10 +29,14 @@ pub fn in_use() -> Vec<PathBuf> {
     // A copy that was kept as a backup has no state file inside it.
     let is_used =
         |folder: &PathBuf| *folder == home.join(".claude") || folder.join(".claude.json").is_file();
-    let set_up = edit::installed().into_iter().filter(|file| file.ends_with("settings.json"));
+    // Other agents have a file of that name too, and are named in its hooks.
+    let is_own = |(file, text): &(PathBuf, String)| {
+        file.ends_with("settings.json") && !text.contains("claude-state hook --agent")
+    };
+    let set_up = edit::installed().into_iter().filter(is_own);
     let others = running
         .chain(beside.map(|entry| entry.path()).filter(is_used))
-        .chain(set_up.filter_map(|file| Some(file.parent()?.into())));
+        .chain(set_up.filter_map(|(file, _)| Some(file.parent()?.into())));
     let mut all = vec![registry::home()];
     for folder in others.filter(|folder| folder.is_dir()) {
         let real = |folder: &PathBuf| folder.canonicalize().ok();

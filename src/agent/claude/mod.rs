@@ -36,12 +36,13 @@ impl Agent for Claude {
             program: "claude",
             app: "claude-code",
             home: registry::home,
-            hosting: Hosting::OneInEachProcess,
-            advice: None,
-            prompt_marker: '❯',
-            folded_paste: r"\[Pasted text #\d+[^\[\]]*\]",
             other_view: Some("claude agents"),
+            ..About::USUAL
         }
+    }
+
+    fn prompt(&self, screen: &Capture) -> Option<String> {
+        screen::prompt(screen, '❯')
     }
 
     fn report(&self, input: &HookInput) -> Result<Option<Report>> {
@@ -84,13 +85,13 @@ impl Agent for Claude {
     }
 
     fn launched(&self, agent: Process) -> Option<Identity> {
-        let is_users = process::runs(agent.pid, "claude") && registry::team(agent).is_none();
+        let is_users = registry::team(agent).is_none();
         let registry = || Some(registry::home_of(agent.pid)?.join("sessions"));
         is_users.then(|| Identity { registry: registry(), ..Identity::default() })
     }
 
     fn read_screen(&self, screen: &Capture) -> Option<Sight> {
-        let prompt = screen::prompt(&screen.text, screen.cursor_line, '❯').map(|_| Sight::Prompt);
+        let prompt = self.prompt(screen).map(|_| Sight::Prompt);
         let signs_in =
             || screen::lines(screen).pop().filter(|last| last.starts_with("Paste code here"));
         let asks = || screen::choice(screen).or_else(|| signs_in().map(|_| "Sign in".into()));

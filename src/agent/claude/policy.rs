@@ -3,11 +3,9 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use serde_json::Value;
-
 use super::registry::home;
 use crate::setup::hooks::Finding;
-use crate::setup::json_hooks;
+use crate::setup::json_hooks::{self, read};
 use crate::sys::{dirs, files};
 
 const MANAGED: &str = if cfg!(target_os = "macos") {
@@ -39,11 +37,6 @@ pub fn check(projects: &BTreeSet<PathBuf>, has_plugin: bool) -> Vec<Finding> {
 
 fn repository(folder: &Path) -> &Path {
     folder.ancestors().find(|above| above.join(".git").exists()).unwrap_or(folder)
-}
-
-fn read(file: &Path) -> Value {
-    json_hooks::parse(&files::read_text(file).ok().flatten().unwrap_or_default())
-        .unwrap_or_default()
 }
 
 fn managed(has_plugin: bool) -> Option<Finding> {

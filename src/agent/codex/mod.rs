@@ -10,6 +10,7 @@ use anyhow::{Context, Result, bail};
 
 use super::adapter::*;
 use super::json::Object;
+use super::screen;
 use super::{tool, transcript};
 use crate::core::{
     Answer, DialogKind, Event, Identity, Phase, Process, Report, Session, Status, TitleSigns,
@@ -18,12 +19,15 @@ use crate::core::{
 use crate::setup::edit::Edit;
 use crate::setup::hooks::Finding;
 use crate::sys::{child, process};
+use crate::tmux::Capture;
 
 /// A title holds this many characters of the session id.
 const ID_IN_TITLE: usize = 29;
 const TITLE: TitleSigns = TitleSigns {
-    waiting: &["[ ! ] Action Required", "[ . ] Action Required"],
-    spinner: '\u{2801}'..='\u{28ff}',
+    waits: |title| {
+        title.contains("[ ! ] Action Required") || title.contains("[ . ] Action Required")
+    },
+    works: |title| title.contains(|c| ('\u{2801}'..='\u{28ff}').contains(&c)),
 };
 
 pub struct Codex;
@@ -59,10 +63,14 @@ impl Agent for Codex {
             home: setup::home,
             hosting: Hosting::InAServer,
             advice: Some("Codex stays silent until you trust the hooks: start it, and it asks."),
-            prompt_marker: '›',
             folded_paste: r"\[Pasted Content \d+[^\[\]]*\]",
-            other_view: None,
+            title: Some(TITLE),
+            ..About::USUAL
         }
+    }
+
+    fn prompt(&self, screen: &Capture) -> Option<String> {
+        screen::prompt(screen, '›')
     }
 
     fn report(&self, input: &HookInput) -> Result<Option<Report>> {
@@ -114,8 +122,7 @@ impl Agent for Codex {
     /// npm's `codex` is a script that starts the real program.
     fn launched(&self, process: Process) -> Option<Identity> {
         let is_real = process::executable(process.pid, "codex").is_some();
-        (is_real && process::runs(process.pid, "codex") && !is_server(process))
-            .then(Identity::default)
+        (is_real && !is_server(process)).then(Identity::default)
     }
 
     fn used_tools(&self, session: &Session) -> Option<bool> {

@@ -7,11 +7,13 @@ use serde_json::json;
 
 use super::adapter::*;
 use super::json::Object;
+use super::screen;
 use crate::core::{Answer, Event, Identity, Process, Report};
 use crate::setup::edit::Edit;
 use crate::setup::hooks::{hooks, through_sh};
 use crate::setup::json_hooks::{self, Shape};
 use crate::sys::{dirs, process};
+use crate::tmux::Capture;
 
 /// One event that Cursor does not know voids the whole file, so these are all documented ones.
 const EVENTS: &str = "sessionStart sessionEnd beforeSubmitPrompt afterAgentResponse stop+";
@@ -26,11 +28,12 @@ impl Agent for Cursor {
             app: "cursor",
             home: || dirs::home().join(".cursor"),
             hosting: Hosting::SeveralInAProcess,
-            advice: None,
-            prompt_marker: '→',
-            folded_paste: r"\[Pasted text #\d+[^\[\]]*\]",
-            other_view: None,
+            ..About::USUAL
         }
+    }
+
+    fn prompt(&self, screen: &Capture) -> Option<String> {
+        screen::prompt(screen, '→')
     }
 
     /// By the payload alone: a Claude Code started under Cursor inherits Cursor's variables.

@@ -28,10 +28,12 @@ impl Agent for Hermes {
             advice: Some(
                 "Hermes stays silent until you allow the hooks: start it, and it asks once for each.",
             ),
-            prompt_marker: '❯',
-            folded_paste: r"\[Pasted text #\d+[^\[\]]*\]",
-            other_view: None,
+            ..About::USUAL
         }
+    }
+
+    fn prompt(&self, screen: &Capture) -> Option<String> {
+        screen::prompt(screen, '❯')
     }
 
     fn report(&self, input: &HookInput) -> Result<Option<Report>> {
@@ -72,7 +74,7 @@ impl Agent for Hermes {
     }
 
     fn read_screen(&self, screen: &Capture) -> Option<Sight> {
-        let has = |marker| screen::prompt(&screen.text, screen.cursor_line, marker).is_some();
+        let has = |marker| screen::prompt(screen, marker).is_some();
         let asks = || {
             screen::lines(screen).pop()?.strip_suffix(" [y/N]:").map(|it| Sight::Asks(it.into()))
         };

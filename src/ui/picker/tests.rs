@@ -67,16 +67,13 @@ fn screen(inbox: &mut Inbox, width: u16, height: u16) -> String {
         "\n\n{rule}\n \x1b[1mBash command\x1b[m\n\n npm install {flags}left-pad\n\n Do you want to proceed?\n ❯ 1. Yes\n   2. No\n{}· esc\n\n",
         " ".repeat(130)
     );
-    let title = String::new();
+
     let capture = Capture {
         text,
-        title,
         cursor_line: 8,
         cursor_column: 1,
         shows_cursor: true,
-        shell: 1,
-        in_copy_mode: false,
-        has_own_input: true,
+        ..Capture::default()
     };
     let scene =
         Scene { screen: inbox.chosen().map(|_| &capture), options: &Options::default(), now: NOW };

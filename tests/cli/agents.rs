@@ -1,0 +1,91 @@
+//! Setting up OpenCode, pi, Copilot, Gemini and Qwen. `tests/agents` runs the real ones.
+
+use serde_json::json;
+
+use crate::support::*;
+
+const ALL: &str = "opencode,pi,copilot,gemini,qwen";
+const OWN: [&str; 3] = [
+    ".config/opencode/plugins/claude-state",
+    ".pi/agent/extensions/claude-state.js",
+    ".copilot/hooks/claude-state.json",
+];
+
+#[test]
+fn comments_stay_and_uninstall_takes_everything_back() {
+    for is_edited_since in [false, true] {
+        let home = Home::new();
+        let mut files = [
+            (".gemini/settings.json", "// mine\n{\n  \"ui\": {\"theme\": \"a//b\"}, /* é */\n  \"hooks\": {\"disabled\": []} // last\n}\n"),
+            (".qwen/settings.json", "\u{feff}{\r\n\t\"model\": {}\r\n}"),
+            (".config/opencode/tui.json", "{\n  \"plugin\": [\n    \"theirs\", // why\n  ],\n}\n"),
+        ].map(|(path, text)| (path, text.to_owned()));
+        files.iter().for_each(|(path, text)| _ = home.write(path, text));
+        home.run(&["install", "--agent", ALL]);
+        assert!(!home.run(&["install", "--agent", ALL]).contains("added"));
+        assert!(!home.run(&["install", "--agent", "claude", "--dry-run"]).contains("gemini"));
+        assert_eq!(home.run(&["doctor"]).matches("ok    ~/.").count(), 8);
+        for (path, text) in &mut files {
+            let installed = home.read(&path);
+            assert!(installed.contains("claude-state"), "{path}");
+            if is_edited_since {
+                home.write(path, installed + "\n// later\n");
+                *text += "\n// later\n";
+            }
+        }
+        OWN[1..]
+            .iter()
+            .filter(|_| is_edited_since)
+            .for_each(|path| _ = home.write(path, home.read(path) + "\n"));
+        home.run(&["uninstall"]);
+        files.iter().for_each(|(path, text)| assert_eq!(&home.read(path), text));
+        assert!(OWN.iter().all(|path| !home.path.join(path).exists()));
+    }
+}
+
+#[test]
+fn a_comment_in_an_empty_object_is_kept() {
+    let home = Home::new();
+    home.write(".qwen/settings.json", "{\n  // nothing, yet\n}\n");
+    home.run(&["install", "--agent", "qwen"]);
+    assert!(home.read(".qwen/settings.json").starts_with("{\n  // nothing, yet\n"));
+    home.run(&["doctor"]);
+}
+
+#[test]
+fn a_file_that_its_agent_cannot_parse_is_refused_with_its_line() {
+    for (path, text) in [
+        (".gemini/settings.json", "/* two\nlines */ {\"a\": 1,\n}"),
+        (".qwen/settings.json", "{\n\n\"hooks\": 3}"),
+        (".config/opencode/tui.json", "{\n\n\"plugin\": [}"),
+    ] {
+        let home = Home::new();
+        home.write(path, text);
+        let said = home.fail(&["install", "--agent", ALL]);
+        assert!(
+            said.contains(path) && said.contains("line 3") && said.contains("nothing was changed"),
+            "{said}"
+        );
+        assert!(home.read(path) == text && OWN.iter().all(|own| !home.path.join(own).exists()));
+    }
+}
+
+#[test]
+fn claude_codes_hook_counts_for_nothing_under_another_agent_but_does_under_its_child() {
+    let home = Home::new();
+    let tmux = home.tmux("default");
+    home.write("stop.json", json!({"hook_event_name": "Stop", "session_id": "1"}).to_string());
+    home.write("hook", "claude-state hook <stop.json; echo hooked; read");
+    home.write("child", "(exec -a claude bash hook); true");
+    for mark in [
+        "COPILOT_CLI=1 exec -a copilot",
+        "GEMINI_SESSION_ID=1 exec -a gemini",
+        "QWEN_CODE_SESSION_ID=1 exec -a qwen",
+    ] {
+        for (script, state) in [("hook", ""), ("child", "done")] {
+            let pane = tmux.shell(&format!("(cd; CLAUDE_PROJECT_DIR=/ {mark} bash {script})"));
+            until_has("hooked", || tmux.screen(&pane));
+            assert_eq!(tmux.state(&pane), state, "{mark} {script}");
+        }
+    }
+}
