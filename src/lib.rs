@@ -6,6 +6,7 @@ pub mod agent;
 mod away;
 pub mod cmd;
 pub mod core;
+pub mod hosts;
 mod ping;
 mod relay;
 pub mod sessions;

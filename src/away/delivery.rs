@@ -2,23 +2,25 @@
 
 use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 
+use super::handing::{due_stage, hand_over};
 use super::ledger::{self, Reply, Sender};
-use super::typing;
-use crate::agent;
-use crate::core::delivery::Stage;
-use crate::core::{Session, Time};
+use crate::core::Time;
+use crate::core::delivery::{Delivery, Stage};
+use crate::hosts::Host;
+use crate::hosts::protocol::{Action, Id, Response};
 use crate::ping::channel::http;
 use crate::ping::door;
 use crate::ping::settings::Settings;
-use crate::sessions::{Board, Changes, Modes, store};
+use crate::sessions::{Board, Changes, Modes};
 use crate::sys::{self, log, process};
 
 /// A receipt that cannot be sent for this long is dropped.
 const RECEIPT_KEPT: Duration = Duration::from_secs(3600);
-/// How long an agent may take to draw its prompt after its turn has ended.
-const REDRAW: Duration = Duration::from_millis(300);
+/// Longer than a request to a host can take, so only a watcher that was killed leaves a reply so long.
+const FAR_RESPONSE: Duration = Duration::from_secs(45);
+const UNCONFIRMED: &str = "its host has not said what became of it; look before you send it again";
 
 pub fn run() {
     // A `reply` command takes its own receipt.
@@ -54,8 +56,9 @@ fn tell(reply: &Reply) -> Result<()> {
     let (Sender::Phone { channel, message }, settings) = (&reply.from, Settings::current()) else {
         return Ok(());
     };
-    let inbox = settings.route(channel).and_then(|route| route.channel.inbox());
-    inbox.map_or(Ok(()), |inbox| door::say(inbox, &reply.receipt(), Some(message)))
+    settings
+        .inbox(channel)
+        .map_or(Ok(()), |inbox| door::say(inbox, &reply.receipt(), Some(message)))
 }
 
 /// Sends the last receipt. Returns when the next may be sent: a service may ask for a pause.
@@ -77,14 +80,15 @@ fn set_stage(reply: &mut Reply, stage: Stage) -> Result<()> {
 
 fn advance(reply: &mut Reply) -> Result<()> {
     let board = Board::load();
-    let session = board.session(&reply.to);
-    let has_pane = board.records.get(&reply.to.record).is_some_and(|record| !record.closed)
-        && reply.to.record.place().is_some();
     let was_handed = matches!(reply.delivery.stage, Stage::Handed(_));
-    let mut next = reply.delivery.next_stage(session, has_pane, sys::now());
-    if let (Stage::Handed(_), Some(session)) = (&next, session) {
-        std::thread::sleep((session.since() + REDRAW).since(sys::now()));
-    }
+    let mut next = match (reply.to.far(), &reply.delivery.stage, board.absence_of(&reply.to)) {
+        // Only the far side's response can say what became of it.
+        (Some(_), Stage::Handed(at), _) if sys::now().since(*at) < FAR_RESPONSE => return Ok(()),
+        (Some(_), Stage::Handed(_), _) => Stage::Failed(UNCONFIRMED.into()),
+        (_, Stage::New, Some(why)) => Stage::Failed(why),
+        (_, stage, Some(_)) => stage.clone(),
+        _ => due_stage(&board, &reply.to, &reply.delivery),
+    };
     let is_local = matches!(reply.from, Sender::Command(_)) && reply.away_since.is_none();
     if !was_handed
         && !is_local
@@ -98,25 +102,30 @@ fn advance(reply: &mut Reply) -> Result<()> {
         return Ok(());
     }
     set_stage(reply, next.clone())?;
-    match (next, session) {
+    match (next, board.far(&reply.to)) {
         (Stage::Waiting, _) => tell(reply),
-        (Stage::Handed(_), Some(session)) => hand_over(reply, session, has_pane)
+        (Stage::Handed(_), Some(far)) => {
+            let (host, id, reply) = (far.host.clone(), far.id.clone(), reply.clone());
+            std::thread::spawn(move || log::failure(hand_to_host(&host, &id, reply)));
+            Ok(())
+        }
+        (Stage::Handed(_), None) => hand_over(&board, &reply.to, &reply.delivery.text)
             .or_else(|why| set_stage(reply, Stage::Failed(format!("{why:#}")))),
         _ => Ok(()),
     }
 }
 
-fn hand_over(reply: &Reply, session: &Session, has_pane: bool) -> Result<()> {
-    let (text, agent) = (&reply.delivery.text, agent::of(session.identity()));
-    if session.has_stop_hold() {
-        let given = store::change(&reply.to, |session| session.give_reply(text))?;
-        ensure!(given == Some(true), "its hook has stopped waiting");
-        return Ok(());
-    }
-    let process = session.process().context("no agent process is known for it")?;
-    agent.queue_reply(session, text).unwrap_or_else(|| {
-        let place = reply.to.record.pane().filter(|_| has_pane);
-        let place = place.context("it has no pane, and its turn did not end in away mode")?;
-        typing::submit(&place, agent, process, text)
-    })
+fn hand_to_host(host: &Host, session: &Id, mut reply: Reply) -> Result<()> {
+    let delivery = Delivery { stage: Stage::Waiting, ..reply.delivery.clone() };
+    let stage = match host.ask(session, Action::Reply(delivery)) {
+        Ok(Response::Stage(stage @ (Stage::Delivered | Stage::Failed(_)))) => stage,
+        // A turn had just begun there, and nothing was typed.
+        Ok(Response::Stage(Stage::Waiting)) => {
+            std::thread::sleep(Duration::from_secs(1));
+            Stage::Waiting
+        }
+        Ok(_) => Stage::Failed(UNCONFIRMED.into()),
+        Err(why) => Stage::Failed(format!("{why:#}")),
+    };
+    set_stage(&mut reply, stage)
 }

@@ -6,8 +6,10 @@ use anyhow::Result;
 
 use crate::agent::Look;
 use crate::core::{Answer, Hold, Session};
+use crate::hosts::protocol::{Action, Response};
+use crate::hosts::watcher_socket;
 use crate::sessions::store::{self, Key};
-use crate::sessions::{Changes, Modes, reconcile, watcher_link};
+use crate::sessions::{Board, Changes, Modes, reconcile, watcher_link};
 use crate::sys::{self, process};
 
 /// Well within the timeout that `install` gives these hooks. Running out approves nothing.
@@ -32,7 +34,11 @@ pub fn wait(key: &Key, token: &str) -> Result<Option<Answer>> {
             .is_some_and(|session| session.ended().is_none() && waits(session, token))
     };
     let agent_lives = || !key.process.is_some_and(process::is_gone);
-    while is_unanswered() && Modes::load().is_away() && agent_lives() && began.elapsed() < LONGEST {
+    while is_unanswered()
+        && Modes::load().user_left().is_some()
+        && agent_lives()
+        && began.elapsed() < LONGEST
+    {
         changes.wait(Changes::LONGEST);
         watcher_link::ensure_watcher();
     }
@@ -45,13 +51,25 @@ pub fn wait(key: &Key, token: &str) -> Result<Option<Answer>> {
 
 /// Answers the dialog that a button is bound to. `None` if that is no longer open.
 pub fn press(data: &str) -> Result<Option<Answer>> {
+    if let Some(answer) = press_here(data)? {
+        return Ok(Some(answer));
+    }
+    let board = Board { hosts: watcher_socket::hosts(), ..Board::default() };
+    let Some(far) = board.far_dialog_of(data) else { return Ok(None) };
+    Ok(match far.ask(Action::Press(data.into()))? {
+        Response::Pressed(answer) => answer,
+        _ => None,
+    })
+}
+
+pub fn press_here(data: &str) -> Result<Option<Answer>> {
     let (token, choice) = data.split_once(':').unwrap_or_default();
-    let holder =
-        store::read_all(|_| Modes::load().is_away()).into_iter().find_map(|(name, record)| {
-            // A parked session only shows a copy of its worker's dialogs.
-            let mut own = record.sessions.iter().filter(|session| session.parked().is_none());
-            Some(Key::new(&name, own.find(|session| waits(session, token))?))
-        });
+    let is_away = Modes::load().user_left().is_some();
+    let holder = store::read_all(|_| is_away).into_iter().find_map(|(name, record)| {
+        // A parked session only shows a copy of its worker's dialogs.
+        let mut own = record.sessions.iter().filter(|session| session.parked().is_none());
+        Some(Key::new(&name, own.find(|session| waits(session, token))?))
+    });
     let press = |session: &mut Session| {
         // The desk may have answered a moment ago.
         reconcile::refresh_session(session, Look::at(sys::now()));

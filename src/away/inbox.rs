@@ -8,7 +8,8 @@ use super::ledger::{self, Bookmark, Reply, Sender};
 use super::{Detail, hold, overview};
 use crate::core::routing::{self, Candidate, Doubt, Message};
 use crate::core::{Offset, Time, WallTime};
-use crate::ping::channel::{Content, Inbox, Incoming, Route, http};
+use crate::hosts::Host;
+use crate::ping::channel::{Content, Inbox, Incoming, Posted, Route, http};
 use crate::ping::settings::Settings;
 use crate::ping::shown::{self, Shown};
 use crate::ping::{door, outbox};
@@ -29,13 +30,39 @@ pub fn begin(away_since: Time) -> Result<()> {
             let counts_from = if is_new { next_second() } else { away_since };
             let bookmark = ledger.inboxes.entry(route.name.into()).or_default();
             (bookmark.away_since, bookmark.counts_from) = (Some(away_since), counts_from);
-            bookmark.was_lost = false;
+            (bookmark.was_lost, bookmark.is_claimed) = (false, false);
             counts_from
         };
         settings.routes.iter().filter(|route| route.channel.inbox().is_some()).map(begin).max()
     })?;
+    for route in &settings.routes {
+        // If the service is out of reach, the reader does it later.
+        route.channel.inbox().map(|inbox| claim(route.name, inbox));
+    }
     std::thread::sleep(counts_from.unwrap_or_default().since(sys::now()));
     Ok(())
+}
+
+/// Returns the bookmark, which then has the claim.
+fn claim(channel: &str, inbox: &dyn Inbox) -> Result<Bookmark> {
+    let claim = inbox.claim()?;
+    ledger::change(|ledger| {
+        let bookmark = ledger.inboxes.entry(channel.into()).or_default();
+        (bookmark.is_claimed, bookmark.claim) = (true, claim);
+        bookmark.clone()
+    })
+}
+
+/// Two machines must never act on one message, or on each other's.
+fn give_way(channel: &str, inbox: &dyn Inbox) -> Result<()> {
+    let why = format!(
+        "Another machine or program has begun to read {channel}, so away mode is now off at the one that did before. To answer two machines, add one to the other with `claude-state host add`."
+    );
+    log::failure(door::say(inbox, &why, None));
+    let failure = Err(anyhow::Error::msg(why));
+    // First, since the watcher may leave once away mode is off.
+    outbox::note_result(&format!("{channel} inbox"), &failure);
+    Modes::change(|modes| modes.away_since = None).and(failure)
 }
 
 /// A moment after the wall clock's next whole second begins.
@@ -49,10 +76,11 @@ pub fn read(channel: &str) {
     let mut tries = 0;
     while let Some(away_since) = Modes::load().away_since {
         let (began, settings) = (Instant::now(), Settings::current());
-        let Some(inbox) = settings.route(channel).and_then(|route| route.channel.inbox()) else {
+        let Some(inbox) = settings.inbox(channel) else {
             return;
         };
         let result = bookmark(channel, inbox, away_since).and_then(|bookmark| {
+            let bookmark = if bookmark.is_claimed { bookmark } else { claim(channel, inbox)? };
             let age = sys::now().since(bookmark.counts_from);
             inbox.read(bookmark.cursor, age, &mut |incoming| take(channel, inbox, &incoming))
         });
@@ -93,6 +121,9 @@ fn service_clock(second: u64, at: Time) -> Offset {
 enum Outcome {
     Pass(Box<Reply>),
     Answer(String),
+    /// The button may be one of another machine's dialogs.
+    PressAfar(String),
+    GiveWay,
     Nothing,
 }
 
@@ -110,10 +141,26 @@ fn take(channel: &str, inbox: &dyn Inbox, incoming: &Incoming) -> Result<()> {
             ledger.replies.push(*reply.clone());
         }
     });
-    if let (Outcome::Answer(words), Ok(())) = (outcome, &saved) {
-        log::failure(door::answer(inbox, &words, incoming));
+    match outcome {
+        Outcome::GiveWay => return give_way(channel, inbox),
+        _ if saved.is_err() => {}
+        Outcome::Answer(words) => _ = log::failure(door::answer(inbox, &words, incoming)),
+        Outcome::PressAfar(data) => press_afar(channel.into(), data, incoming.clone()),
+        Outcome::Pass(_) | Outcome::Nothing => {}
     }
     saved
+}
+
+/// On a thread of its own, so that a slow host holds up no other message.
+fn press_afar(channel: String, data: String, tap: Incoming) {
+    std::thread::spawn(move || {
+        let words = hold::press(&data).map_or_else(
+            |why| format!("Not passed on: {why:#}."),
+            |it| hold::receipt(it.as_ref()).into(),
+        );
+        let settings = Settings::current();
+        settings.inbox(&channel).map(|inbox| log::failure(door::answer(inbox, &words, &tap)))
+    });
 }
 
 fn understand(channel: &str, inbox: &dyn Inbox, incoming: &Incoming) -> Result<Outcome> {
@@ -121,19 +168,31 @@ fn understand(channel: &str, inbox: &dyn Inbox, incoming: &Incoming) -> Result<O
     if matches!(incoming.content, Content::Clock | Content::Ignored) {
         return Ok(Outcome::Nothing);
     }
-    let Some(away_since) = Modes::load().away_since else { return Ok(Outcome::Answer(OFF.into())) };
+    let is_claim = matches!(incoming.content, Content::Claim);
+    let too_early = || if is_claim { Outcome::Nothing } else { Outcome::Answer(OFF.into()) };
+    let Some(away_since) = Modes::load().away_since else { return Ok(too_early()) };
     let (bookmark, mut shown) = (bookmark(channel, inbox, away_since)?, shown::all(channel));
+    let follows = |ours: &Posted| {
+        incoming.second.is_none() || came_before(inbox, ours, ours.second, incoming)
+    };
+    let is_ours = bookmark.claim.as_ref().is_none_or(follows);
+    if is_claim {
+        return Ok(if is_ours { Outcome::GiveWay } else { Outcome::Nothing });
+    }
     let from_last_ping =
         || shown.last().and_then(|last| Some(service_clock(last.posted.second?, last.at)));
     let clock = bookmark.clock.or_else(from_last_ping).unwrap_or_else(sys::wall_offset);
     let end_of = |second| clock.to_time(WallTime::from_seconds(second + 1));
     let written = incoming.second.map_or(sys::now(), end_of);
-    if written <= bookmark.counts_from {
-        return Ok(if bookmark.was_lost { Outcome::Nothing } else { Outcome::Answer(OFF.into()) });
+    if written <= bookmark.counts_from || !is_ours {
+        return Ok(if bookmark.was_lost { Outcome::Nothing } else { too_early() });
     }
     let (words, quotes) = match &incoming.content {
         Content::Tap(data) => {
-            return Ok(Outcome::Answer(hold::receipt(hold::press(data)?.as_ref()).into()));
+            let pressed = hold::press_here(data)?;
+            return Ok(pressed.map_or(Outcome::PressAfar(data.clone()), |it| {
+                Outcome::Answer(hold::receipt(Some(&it)).into())
+            }));
         }
         Content::Text { words, quotes } => (words, quotes),
         _ => return Ok(Outcome::Answer("Only text can be passed on.".into())),
@@ -144,16 +203,21 @@ fn understand(channel: &str, inbox: &dyn Inbox, incoming: &Incoming) -> Result<O
         .route(channel)
         .map_or(Detail::Projects, |route| Detail::on(route.reach));
     if asks_for_status(words) {
-        return Ok(Outcome::Answer(overview(&rows, detail)));
+        return Ok(Outcome::Answer(overview(&rows, &board.hosts, detail)));
     }
-    rows.retain(|row| row.owner.is_some());
+    // While a host is out of reach, its sessions must not be taken for ended ones.
+    rows.extend(board.lost_rows());
+    rows.retain(|row| row.session().is_some());
     let find = |id: &String| shown.iter().rfind(|shown| shown.posted.id == *id).cloned();
     let unknown = "that message is about no session. Reply to a session's own message";
     let quoted = quotes.as_ref().map(|id| find(id).context(unknown)).transpose()?;
     let known_names =
         shown.iter().flat_map(|shown| [&shown.project, &shown.name]).cloned().collect();
     let candidates: Vec<_> = rows.iter().filter_map(|row| candidate(row, &rows, &shown)).collect();
-    shown.retain(|shown| shown.at >= away_since && came_before(inbox, shown, incoming, clock));
+    shown.retain(|Shown { posted, at, .. }| {
+        let second = posted.second.or(Some(clock.to_wall(*at).seconds()));
+        *at >= away_since && came_before(inbox, posted, second, incoming)
+    });
     let quotes = quoted.as_ref().map(|quoted| quoted.to.clone());
     let asked =
         |shown: Shown| Some(routing::Shown { session: shown.to, question: shown.question? });
@@ -162,7 +226,7 @@ fn understand(channel: &str, inbox: &dyn Inbox, incoming: &Incoming) -> Result<O
 
     let route = match routing::route(&message, &candidates, sys::now()) {
         Ok(route) => route,
-        Err(doubt) => return Ok(Outcome::Answer(ask_which(&doubt, rows, detail))),
+        Err(doubt) => return Ok(Outcome::Answer(ask_which(&doubt, rows, &board.hosts, detail))),
     };
     let row = rows.iter().find(|row| row.address().as_ref() == Some(&route.to));
     let name =
@@ -174,10 +238,8 @@ fn understand(channel: &str, inbox: &dyn Inbox, incoming: &Incoming) -> Result<O
 }
 
 /// By the service's own account of the order, which no clock of ours can upset.
-fn came_before(inbox: &dyn Inbox, ping: &Shown, incoming: &Incoming, clock: Offset) -> bool {
-    let second = Some(ping.posted.second.unwrap_or(clock.to_wall(ping.at).seconds()));
-    second < incoming.second
-        || (second == incoming.second && inbox.precedes(&ping.posted, incoming))
+fn came_before(inbox: &dyn Inbox, ours: &Posted, second: Option<u64>, theirs: &Incoming) -> bool {
+    second < theirs.second || (second == theirs.second && inbox.precedes(ours, theirs))
 }
 
 fn asks_for_status(words: &str) -> bool {
@@ -206,7 +268,7 @@ fn candidate(row: &Row, all: &[Row], shown: &[Shown]) -> Option<Candidate<Addres
     })
 }
 
-fn ask_which(doubt: &Doubt<Address>, mut rows: Vec<Row>, detail: Detail) -> String {
+fn ask_which(doubt: &Doubt<Address>, mut rows: Vec<Row>, hosts: &[Host], detail: Detail) -> String {
     let why = match doubt {
         _ if rows.is_empty() => return "There are no sessions.".into(),
         Doubt::UnknownName => "It seems to start with a name, and that does not say for sure.",
@@ -217,8 +279,9 @@ fn ask_which(doubt: &Doubt<Address>, mut rows: Vec<Row>, detail: Detail) -> Stri
             "It could be for several."
         }
     };
+    rows.retain(|row| row.far.is_none_or(|far| far.host.is_linked()));
     format!(
         "Which session? {why} Send it again as \"NAME: text\", with a name or a place from these:\n{}",
-        overview(&rows, detail.min(Detail::Names))
+        overview(&rows, hosts, detail.min(Detail::Names))
     )
 }

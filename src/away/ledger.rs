@@ -11,6 +11,7 @@ use serde_json::Value;
 
 use crate::core::delivery::Delivery;
 use crate::core::{Offset, Process, Time};
+use crate::ping::channel::Posted;
 use crate::sessions::Modes;
 use crate::sessions::store::{Address, Key};
 use crate::sys::{self, notes};
@@ -36,6 +37,10 @@ pub struct Bookmark {
     /// The bookmark before this one was lost, so those messages may have been passed on already.
     pub was_lost: bool,
     pub cursor: Value,
+    /// Other machines have been told to stop reading.
+    pub is_claimed: bool,
+    /// The message that told them. Those before it were theirs.
+    pub claim: Option<Posted>,
     /// Of the service's clock, once that is known.
     pub clock: Option<Offset>,
 }

@@ -1,6 +1,7 @@
 //! Away mode: hooks that wait for a phone, and replies on their way to a session.
 
 mod delivery;
+pub mod handing;
 pub mod hold;
 mod inbox;
 pub mod ledger;

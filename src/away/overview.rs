@@ -1,6 +1,7 @@
 //! Every session's state as text for a phone.
 
 use crate::core::{Session, secrets, text};
+use crate::hosts::Host;
 use crate::ping::channel::Reach;
 use crate::sessions::Row;
 
@@ -19,14 +20,18 @@ impl Detail {
     }
 
     pub fn name(self, row: &Row) -> String {
-        if self == Detail::Projects { row.project() } else { row.name.to_string() }
+        match (self, row.far) {
+            (Detail::Projects, Some(far)) => far.prefixed(&row.project()),
+            (Detail::Projects, None) => row.project(),
+            _ => row.name.to_string(),
+        }
     }
 }
 
-pub fn overview(rows: &[Row], detail: Detail) -> String {
+pub fn overview(rows: &[Row], hosts: &[Host], detail: Detail) -> String {
     let glyphs = crate::tmux::options::Options::default();
     let line = |row: &Row| {
-        let place = row.pane.map(|pane| format!(" ({})", pane.location())).unwrap_or_default();
+        let place = row.location().map(|location| format!(" ({location})")).unwrap_or_default();
         let masked = row.session().filter(|_| detail == Detail::Everything).map(Session::masked);
         let more = masked.iter().flat_map(|session| [session.title(), session.detail()]);
         let more = more
@@ -40,6 +45,8 @@ pub fn overview(rows: &[Row], detail: Detail) -> String {
             row.state
         )
     };
-    let lines: Vec<_> = rows.iter().map(line).collect();
+    let absent = hosts.iter().filter(|host| host.absence().is_some());
+    let absent = absent.map(|host| format!("✗ {} is out of reach", host.name));
+    let lines: Vec<_> = rows.iter().map(line).chain(absent).collect();
     if lines.is_empty() { "No sessions.".into() } else { lines.join("\n") }
 }

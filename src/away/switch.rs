@@ -21,7 +21,14 @@ pub fn switch(on: bool) -> Result<String> {
 
 pub fn status() -> String {
     let (modes, now, settings) = (Modes::load(), sys::now(), Settings::current());
-    let Some(since) = modes.away_since else { return "Away mode is off.".into() };
+    let Some(since) = modes.away_since else {
+        let elsewhere =
+            " It is on at a machine that has this one as a host, and dialogs here go to its phone.";
+        return format!(
+            "Away mode is off.{}",
+            if modes.away_elsewhere.is_some() { elsewhere } else { "" }
+        );
+    };
     let routes = settings.routes.iter().filter(|route| route.when != When::Reminders);
     let routes: Vec<_> =
         routes.filter(|route| route.answerable || route.reach != Reach::ThisMachine).collect();

@@ -48,7 +48,7 @@ pub struct Reply {
 impl Reply {
     pub fn run(self) -> Result<()> {
         let (changes, board) = (Changes::subscribe(), Board::load());
-        let row = target::find(&board.rows(), &self.target)?;
+        let row = target::find(&board, &self.target)?;
         let address = row.address().context("no agent is known in that pane")?;
         let own = process::find(std::process::id()).context("cannot look at processes")?;
         let mut reply =
@@ -78,7 +78,10 @@ impl Reply {
 }
 
 pub fn answer(choice: &str) -> Result<()> {
-    ensure!(Modes::load().is_away(), "away mode is off, so no dialog waits for an answer");
+    ensure!(
+        Modes::load().user_left().is_some(),
+        "away mode is off, so no dialog waits for an answer"
+    );
     let answer = hold::press(choice.trim())?;
     ensure!(answer.is_some(), "that is no choice of a dialog that is open, so nothing was done");
     say(hold::receipt(answer.as_ref()))

@@ -29,6 +29,7 @@ pub fn run() -> Result<()> {
         tmux_setup(),
         live_bar(),
         super::explain::panes_without_state(),
+        super::host::findings(),
         storage(),
         pings(),
     ];
@@ -194,7 +195,7 @@ fn disagreement(server: &Server) -> Option<String> {
     if !rows.is_empty() && !watcher_link::is_running() {
         return Some("the watcher does not start".into());
     }
-    let line = Bar::new(&all, server, snapshot, Modes::load()).styled(snapshot, None);
+    let line = Bar::new(&all, &board.hosts, server, snapshot, Modes::load()).styled(snapshot, None);
     (line != snapshot.summary).then(|| "@claude_summary is out of date".into())
 }
 

@@ -15,7 +15,7 @@ const THROUGH_RUN: &str =
 
 pub fn explain(target: &str) -> Result<()> {
     let board = Board::load();
-    let unknown = match target::find(&board.rows(), target) {
+    let unknown = match target::find(&board, target) {
         Ok(row) => return explain_row(&row),
         Err(unknown) => unknown,
     };
@@ -29,6 +29,13 @@ pub fn explain(target: &str) -> Result<()> {
 
 fn explain_row(row: &Row) -> Result<()> {
     let entry = row.entry();
+    if let Some(far) = row.far {
+        let (name, host, there) = (entry.name, &far.host.name, &far.told.name);
+        return say(format_args!(
+            "{name} is {}, as {host} says. For why, run `claude-state doctor {there}` there",
+            row.state
+        ));
+    }
     let place = entry
         .pane
         .zip(entry.location)

@@ -102,7 +102,7 @@ impl Hook {
         // Run from another agent's settings, it would read an answer in that agent's format.
         let is_named = named.is_some_and(|named| named.about().name == agent.about().name);
         let wait = agent.wait(&report.event, arrival.place.is_some());
-        let waits = is_named && wait != Wait::No && Modes::load().is_away();
+        let waits = is_named && wait != Wait::No && Modes::load().user_left().is_some();
         let (key, hold) =
             (arrival.key(), waits.then(|| hold::new(wait == Wait::HidingTheDialog)).flatten());
         let asked = hold.as_ref().map(|_| arrival.clone());

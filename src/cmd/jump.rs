@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result};
 
-use crate::sessions::navigate::{Trip, caller, go, way_to};
+use crate::sessions::navigate::{Trip, caller, go, needs_window, way_to};
 use crate::sessions::{Board, target};
 use crate::tmux::{Place, Server};
 
@@ -44,12 +44,16 @@ impl Jump {
             return here.go(server, client, &trip.origin).map(|()| None).context("cannot go back");
         }
         if let Some(target) = &self.target {
-            return go(board, &target::find(&rows, target)?, caller).map(|()| None);
+            return go(board, &target::find(board, target)?, caller).map(|()| None);
         }
         let waiting: Vec<_> = rows.iter().filter(|row| row.waits() && row.in_front).collect();
         // Each with the pane of our own server through which it is seen.
         let (mut others, mut out_of_reach) = (Vec::new(), None);
         for row in &waiting {
+            if needs_window(row) {
+                others.push((row, String::new()));
+                continue;
+            }
             let Ok((steps, place)) = way_to(board, row) else {
                 out_of_reach.get_or_insert(row);
                 continue;
@@ -60,7 +64,8 @@ impl Jump {
                     .is_some_and(|it| it.clients_at(&inner.pane).any(|at| at.name == *client))
             };
             if !(caller.is_some_and(|(_, client)| client.pane == place.pane)
-                && steps.iter().all(is_shown))
+                && steps.iter().all(is_shown)
+                && row.far.is_none_or(|far| far.shown_in().is_some()))
             {
                 others.push((row, place.pane));
             }

@@ -23,50 +23,69 @@ pub struct List {
     watch: bool,
 }
 
+#[derive(Clone, PartialEq)]
+struct Listing {
+    entries: Vec<Entry>,
+    /// Of the hosts whose sessions are missing.
+    absences: Vec<String>,
+}
+
 impl List {
     pub fn run(self) -> Result<()> {
         if !self.watch {
-            return super::words::say(self.render(&self.entries(), usize::MAX)?);
+            return self.print(&self.look());
         }
         let (changes, live) = (Changes::subscribe(), !self.json && io::stdout().is_terminal());
-        let (mut entries, mut printed) = (self.entries(), None);
+        let (mut listing, mut printed) = (self.look(), None);
         loop {
             if live {
                 let height =
                     terminal_size().map_or(usize::MAX, |(_, height)| height.saturating_sub(1));
-                let table = self.render(&entries, height)?.replace('\n', "\x1b[K\n");
+                let table = self.render(&listing, height)?.replace('\n', "\x1b[K\n");
                 writeln!(io::stdout(), "\x1b[H{table}\x1b[K\x1b[J")?;
-            } else if printed.as_ref() != Some(&entries) {
-                super::words::say(self.render(&entries, usize::MAX)?)?;
-                printed = Some(entries.clone());
+            } else if printed.as_ref() != Some(&listing) {
+                self.print(&listing)?;
+                printed = Some(listing.clone());
             }
             // On a terminal the ages move on by themselves.
             let patience = if live { Duration::from_secs(1) } else { Changes::LONGEST };
             if changes.wait(patience) || !live || !watcher_link::is_running() {
-                entries = self.entries();
+                listing = self.look();
             }
         }
     }
 
-    fn entries(&self) -> Vec<Entry> {
-        let mut entries = Board::load().entries();
+    fn look(&self) -> Listing {
+        let board = Board::load();
+        let mut entries = board.entries();
         entries.retain(|entry| self.state.is_empty() || self.state.contains(&entry.state));
-        entries
+        Listing { entries, absences: board.absences() }
     }
 
-    fn render(&self, entries: &[Entry], height: usize) -> Result<String> {
+    fn print(&self, listing: &Listing) -> Result<()> {
+        listing
+            .absences
+            .iter()
+            .filter(|_| self.json)
+            .for_each(|why| eprintln!("claude-state: {why}"));
+        super::words::say(self.render(listing, usize::MAX)?)
+    }
+
+    fn render(&self, Listing { entries, absences }: &Listing, height: usize) -> Result<String> {
         if self.json {
             let write =
                 if self.watch { serde_json::to_string } else { serde_json::to_string_pretty };
             return Ok(write(entries)?);
         }
-        if entries.is_empty() {
-            return Ok("No sessions.".into());
-        }
+
         let columns =
             terminal_size().map(|(width, _)| width).or_else(|| sys::var("COLUMNS")?.parse().ok());
         let colour = io::stdout().is_terminal() && sys::var("NO_COLOR").is_none();
-        let lines = table::lines(entries, columns.unwrap_or(usize::MAX), colour, sys::now());
-        Ok(lines[..lines.len().min(height)].join("\n"))
+        let mut lines = table::lines(entries, columns.unwrap_or(usize::MAX), colour, sys::now());
+        if entries.is_empty() {
+            lines = vec!["No sessions.".into()];
+        }
+        lines.truncate(height.saturating_sub(absences.len()));
+        Ok([&lines[..], absences].concat().join("\n"))
     }
 }

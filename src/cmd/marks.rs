@@ -62,6 +62,6 @@ pub fn unmute(target: Option<&str>) -> Result<()> {
 /// Returns the session's name.
 pub fn mark(target: &str, mark: Mark) -> Result<String> {
     let board = Board::load();
-    let row = target::find(&board.rows(), target)?;
+    let row = target::find(&board, target)?;
     marks::apply(&row, mark).map(|()| row.name.to_string())
 }

@@ -32,7 +32,9 @@ const TOOLS: [Tool; 3] = [
 ];
 
 fn status() -> Result<String> {
-    let sessions = secrets::mask(&away::overview(&Board::load().rows(), away::Detail::Everything));
+    let board = Board::load();
+    let sessions =
+        secrets::mask(&away::overview(&board.rows(), &board.hosts, away::Detail::Everything));
     Ok(format!("{}\n\n{sessions}", away::status()))
 }
 

@@ -4,6 +4,7 @@ mod away;
 mod doctor;
 mod explain;
 mod hook;
+mod host;
 mod install;
 mod jump;
 mod list;
@@ -13,6 +14,7 @@ mod pair;
 mod pick;
 mod ping;
 mod run;
+mod serve;
 mod set;
 mod summary;
 mod wait;
@@ -59,6 +61,9 @@ pub enum Cli {
     Set(set::Set),
     /// Run a command such as ssh, and show the state of the agents inside it
     Run(run::Run),
+    /// Show the sessions of other machines too
+    #[command(subcommand)]
+    Host(host::Host),
     /// Try the ping channels
     #[command(subcommand)]
     Ping(ping::Ping),
@@ -94,6 +99,8 @@ pub enum Cli {
     Man,
     #[command(hide = true)]
     Watch,
+    #[command(hide = true)]
+    Serve,
 }
 
 pub fn main() -> ExitCode {
@@ -112,9 +119,11 @@ pub fn main() -> ExitCode {
         return ExitCode::SUCCESS;
     }
     let cli = Cli::parse();
-    if !matches!(cli, Cli::Doctor { .. } | Cli::Run(_) | Cli::Watch | Cli::Ping(_))
-        && let Err(mistake) = Settings::without_pairings()
-            .and_then(|_| tmux::check_socket_folder(&tmux::socket_folder()))
+    if !matches!(
+        cli,
+        Cli::Doctor { .. } | Cli::Run(_) | Cli::Watch | Cli::Ping(_) | Cli::Host(_) | Cli::Serve
+    ) && let Err(mistake) =
+        Settings::without_pairings().and_then(|_| tmux::check_socket_folder(&tmux::socket_folder()))
     {
         eprintln!("claude-state: {mistake:#}");
     }
@@ -148,6 +157,8 @@ fn run(cli: Cli) -> Result<ExitCode> {
         Cli::Away(away) => away.run(),
         Cli::Pair(pair) => pair.run(),
         Cli::Reply(reply) => reply.run(),
+        Cli::Host(host) => host.run(),
+        Cli::Serve => serve::run(),
         Cli::Mcp => mcp::serve(),
         Cli::Hook(_) => Ok(()),
         Cli::Init => install::init(),

@@ -37,7 +37,7 @@ impl Pick {
         let line = format!("exec {own} pick --client {name}");
         match board.snapshot(server).and_then(|snapshot| snapshot.panes.get(&client.pane)) {
             // tmux draws no popup for a control client.
-            Some(pane) if client.control => server.new_window(&pane.session, &line),
+            Some(pane) if client.control => server.new_window(&pane.session, None, &line).map(drop),
             _ => server.popup(&client.name, &line, client.width < 110 || client.height < 36),
         }
     }

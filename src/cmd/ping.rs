@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, ensure};
 
 use super::words::say;
-use crate::ping::settings::{Settings, config_path};
+use crate::ping::settings::Settings;
 use crate::ping::trial::{self, Outcome};
 use crate::sessions::watcher_link::{self, Request};
 use crate::sessions::{Board, Changes};
@@ -27,7 +27,7 @@ pub fn test() -> Result<()> {
     log::failure(environment::note_as_the_users());
     let (id, changes, deadline) = (sys::token(), Changes::subscribe(), child::within(TEST_TAKES));
     let tty = process::terminal(std::process::id());
-    let screens = Screens { place: None, clients: Board::load().clients(), tty };
+    let screens = Screens { clients: Board::load().clients(), tty, ..Screens::default() };
     let request = Request::TestPing(id.clone(), screens);
     watcher_link::deliver(request, child::within(Duration::from_secs(5)))?;
     let results = loop {
@@ -40,7 +40,7 @@ pub fn test() -> Result<()> {
     ensure!(
         !results.is_empty(),
         "the watcher does not read {}: give the tmux server this shell's XDG_CONFIG_HOME and XDG_DATA_HOME",
-        dirs::short(&config_path())
+        dirs::short(&dirs::config_file())
     );
     let mut failures = 0;
     for (name, outcome) in results {

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use anyhow::Result;
 
 use crate::core::{Record, Session};
+use crate::hosts::watcher_socket;
 use crate::sessions::{Board, Modes, Row, View, nesting, store, watcher_link};
 use crate::sys::{log, process};
 use crate::tmux::Server;
@@ -27,7 +28,9 @@ impl Summary {
         let is_alone = store::servers().all(|other| other.id == server.id);
         let wanted =
             |name: &store::Name| !is_alone || name.place().is_none_or(|(id, _)| id == server.id);
-        let view = View::ask_meanwhile(server.clone(), || board.records = store::read_all(wanted));
+        let read =
+            || (board.records, board.hosts) = (store::read_all(wanted), watcher_socket::hosts());
+        let view = View::ask_meanwhile(server.clone(), read);
         board.servers.extend(view.map(|view| (server.id.clone(), view)));
         // Another server is asked only if it may be nested in this one with a session that waits, or
         // has a sibling that bears on a name here.
@@ -62,12 +65,12 @@ impl Summary {
         let mut rows: Vec<_> = board.rows().into_iter().filter_map(as_shown).collect();
         rows.sort_by_key(Row::urgency);
         let rows = nesting::rows_for_bar(&board, &rows, &server);
-        let is_watched_for = snapshot.is_set_up || !rows.is_empty();
+        let is_watched_for = snapshot.is_set_up || !rows.is_empty() || !board.hosts.is_empty();
         if is_watched_for && (!watcher_link::is_running() || store::server(&server.id).is_none()) {
             log::failure(store::register(&server));
             watcher_link::notify_all();
         }
-        let bar = Bar::new(&rows, &server, snapshot, Modes::load());
+        let bar = Bar::new(&rows, &board.hosts, &server, snapshot, Modes::load());
         let styled = || bar::for_job(&bar.styled(snapshot, self.width));
         let line = if self.plain { bar.plain(snapshot, self.width) } else { styled() };
         // Even an empty line: with no output at all, tmux keeps showing the last.

@@ -82,23 +82,39 @@ impl Wait {
                 subject.follow_pane(&board, &rows);
             }
             let Some(key) = &subject.session else {
-                let is_expected = subject.record.is_some() || is_launching(&board);
+                let absence =
+                    self.target.as_ref().and_then(|target| target::absence(&board, target));
+                let is_expected =
+                    subject.record.is_some() || absence.is_some() || is_launching(&board);
                 let patience = if is_expected { REPORTS_WITHIN } else { STARTS_WITHIN };
                 if self.now || began.elapsed() > patience || (left.is_zero() && !is_expected) {
-                    let named = self.target.as_ref().map(|target| target::unknown(&rows, target));
+                    let named = self.target.as_ref().map(|target| target::unknown(&board, target));
                     return Err(named.unwrap_or(anyhow!("there are no sessions")));
                 } else if left.is_zero() {
-                    return fail(TIMED_OUT, "timed out; no agent has reported yet");
+                    return fail(
+                        TIMED_OUT,
+                        &format!(
+                            "timed out; {}",
+                            absence.as_deref().unwrap_or("no agent has reported yet")
+                        ),
+                    );
                 }
                 changes.wait(left.min(LOOK_AGAIN));
                 continue;
             };
 
+            if let Some(why) = board.absence_of(key) {
+                if left.is_zero() {
+                    return fail(TIMED_OUT, &format!("timed out; {why}"));
+                }
+                changes.wait(left);
+                continue;
+            }
             let (row, session) =
                 (rows.iter().find(|row| row.key().as_ref() == Some(key)), board.session(key));
             let has_finished = row.is_none() && session.is_some_and(Session::finished_and_left);
             let state = row.map(|row| row.state).or(has_finished.then_some(State::Done));
-            let is_entered = row.is_some_and(is_entered);
+            let is_entered = row.is_some_and(Row::is_entered);
             if let Some(state) =
                 state.filter(|it| waiter.is_reached(*it, session, is_entered, sys::now()))
             {
@@ -152,13 +168,6 @@ fn have_watched(server: &Server) -> Result<()> {
         watcher_link::notify_all();
     }
     Ok(())
-}
-
-/// The record was read while tmux was asked, so a pane that already works has had its Enter too.
-fn is_entered(row: &Row) -> bool {
-    row.pane
-        .filter(|_| row.in_front)
-        .is_some_and(|pane| pane.is_entered || pane.state == Some(State::Working))
 }
 
 /// Whether an agent runs in a pane that has no state yet.

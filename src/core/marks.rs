@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use serde::{Deserialize, Serialize};
+
 use super::{Phase, Session, State, Time};
 
 /// A pane that is left sooner than this was only passed through.
@@ -28,7 +30,7 @@ impl Attention {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Mark {
     Seen,
     Unread,

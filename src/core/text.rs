@@ -36,6 +36,20 @@ pub fn lines(text: &str) -> String {
     text.chars().filter(|&c| c == '\n' || c == '\t' || !is_hidden(c)).collect()
 }
 
+/// Like [`lines`], but the sequences that set a style stay too.
+pub fn styled_lines(text: &str) -> String {
+    let keep = |(at, part): (usize, &str)| {
+        let end = part.find(|c: char| !c.is_ascii_digit() && !"[;:".contains(c));
+        let is_style =
+            at > 0 && part.starts_with('[') && end.is_some_and(|end| part[end..].starts_with('m'));
+        // A link's address is no part of what the screen shows.
+        let shown = if at > 0 && part.starts_with(']') { "" } else { part };
+        let shown = if at > 0 { shown.strip_prefix('\\').unwrap_or(shown) } else { shown };
+        format!("{}{}", if is_style { "\x1b" } else { "" }, lines(shown))
+    };
+    text.split('\x1b').enumerate().map(keep).collect()
+}
+
 /// With a backslash before each of the `special` characters.
 pub fn backslashed(text: &str, special: &str) -> String {
     text.chars().flat_map(|c| special.contains(c).then_some('\\').into_iter().chain([c])).collect()
@@ -186,5 +200,7 @@ mod tests {
         assert_eq!(line(" a\tb\n\x1b[31mc\u{202e}d "), "a b [31mc d");
         assert_eq!(pad("日本語です", 6), "日本… ");
         assert_eq!(clip("abc", 0), "");
+        let screen = "\x1b[1;31ma\x1b[2J\x1b]52;c;eA==\x1b\\b\x07\n";
+        assert_eq!(styled_lines(screen), "\x1b[1;31ma[2Jb\n");
     }
 }

@@ -5,16 +5,17 @@ use std::sync::Arc;
 use std::thread::JoinHandle;
 use std::time::Duration;
 
-use super::channel::{Reach, Route};
+use super::channel::{Reach, Route, When};
+use super::handover::Handover;
 use super::news::{Audience, News, Subject};
 use super::outbox::{self, Outbox};
 use super::settings::{Pings, Settings};
 use crate::agent::{self, Account};
 use crate::core::burst::{Burst, MOST_BANNERS};
 use crate::core::schedule::{Kind, PingContext, Step};
-use crate::core::{Session, State, Time, secrets};
+use crate::core::{Presence, Session, State, Time, secrets};
 use crate::sessions::store::Key;
-use crate::sessions::{Board, Modes};
+use crate::sessions::{Board, Modes, target};
 use crate::sys::{self, files, log, notes, process};
 use crate::tmux::{Place, Screens};
 
@@ -28,6 +29,7 @@ pub struct Dispatcher {
     pub settings: Arc<Settings>,
     pub modes: Modes,
     pub outbox: Outbox,
+    pub handover: Handover,
     /// It waits until the record that says that it was sent is saved.
     ready: Vec<News>,
     /// Urgent pings have their own, so that a dialog is never lost among finished turns.
@@ -50,7 +52,14 @@ impl Dispatcher {
         let (folder, settings) = (outbox::folder(HELD), Settings::current());
         let held: BTreeSet<_> = files::names(&folder).into_iter().collect();
         let ready = held.iter().filter_map(|tag| files::load(&folder.join(tag))).collect();
-        Dispatcher { settings, outbox: Outbox::open(), ready, held, ..Dispatcher::default() }
+        Dispatcher {
+            settings,
+            outbox: Outbox::open(),
+            handover: Handover::open(),
+            ready,
+            held,
+            ..Dispatcher::default()
+        }
     }
 
     pub fn config(&self) -> &Pings {
@@ -79,7 +88,7 @@ impl Dispatcher {
             }
         }
         let context =
-            PingContext { remind_after, remind_job_after, looking, away_since: modes.away_since };
+            PingContext { remind_after, remind_job_after, looking, away_since: modes.user_left() };
         loop {
             let (kind, audience) = match session.next_ping(context, now) {
                 Step::Send(kind) => (kind, Audience::Everyone),
@@ -91,7 +100,9 @@ impl Dispatcher {
                 Step::WaitUntil(due) => return Some(due),
                 Step::Nothing => return None,
             };
-            if !self.settings.routes.is_empty() && !modes.is_muted(now) && !session.is_muted(now) {
+            let can_be_sent =
+                !self.settings.routes.is_empty() || self.handover.last_follower.is_some();
+            if can_be_sent && !modes.is_muted(now) && !session.is_muted(now) {
                 let ask = || agent::of(session.identity()).used_tools(session);
                 let used_tools =
                     kind != Kind::Done || session.turn().used_tools.or_else(ask) != Some(false);
@@ -100,6 +111,38 @@ impl Dispatcher {
                 self.add(News { audience, ..about(key.tag(), kind, subject) });
             }
         }
+    }
+
+    /// As [`Dispatcher::consider`], for a session whose own machine pings about it.
+    pub fn pass_over(&mut self, key: &Key, session: &mut Session) -> Option<Time> {
+        match session.next_ping(PingContext { looking: true, ..PingContext::default() }, sys::now())
+        {
+            Step::Withdraw => self.withdraw(&key.tag()),
+            Step::WaitUntil(due) => return Some(due),
+            _ => {}
+        }
+        None
+    }
+
+    /// For a ping that was left to this machine, by another or after asking the others.
+    pub fn take(&mut self, news: News) {
+        let news = News { is_ours: true, away_since: self.modes.away_since, ..news };
+        self.ready.retain(|old| old.tag != news.tag);
+        self.hold(&news);
+        self.ready.push(news);
+    }
+
+    /// All of it but the user's input.
+    pub fn presence(&self) -> Presence {
+        let is_on = |route: &Route| match self.modes.user_left() {
+            Some(_) if !self.modes.is_away() => {
+                route.when == When::Always && route.reach != Reach::ThisMachine
+            }
+            Some(_) => route.when != When::Reminders,
+            None => route.when == When::Always,
+        };
+        let takes_pings = self.modes.is_muted(sys::now()) || self.settings.routes.iter().any(is_on);
+        Presence { takes_pings, is_away: self.modes.is_away(), idle: None }
     }
 
     fn add(&mut self, news: News) {
@@ -128,6 +171,7 @@ impl Dispatcher {
     }
 
     pub fn withdraw(&mut self, tag: &str) {
+        self.handover.withdraw(tag);
         self.summarising.remove(tag);
         self.folded.remove(tag);
         self.ready.retain(|news| news.tag != tag);
@@ -138,6 +182,9 @@ impl Dispatcher {
     }
 
     pub fn next_flush(&self, now: Time) -> Option<Time> {
+        if !self.ready.is_empty() {
+            return Some(now);
+        }
         let summary = (!self.summarising.is_empty()).then(|| now + Duration::from_millis(50));
         self.bursts.iter().filter_map(|burst| burst.due).chain(self.status_due).chain(summary).min()
     }
@@ -157,7 +204,13 @@ impl Dispatcher {
         for mut news in std::mem::take(&mut self.ready) {
             let name =
                 rows.iter().find(|row| row.key() == news.key).map(|row| row.name.to_string());
-            news.name = name.or(news.session().map(|it| it.project().into())).unwrap_or_default();
+            let known = Some(news.name.clone()).filter(|name| !name.is_empty());
+            news.name =
+                name.or(known).or(news.session().map(|it| it.project().into())).unwrap_or_default();
+            if self.handover.last_follower.is_some() && !news.is_ours {
+                self.handover.offer(news);
+                continue;
+            }
             self.folded.remove(&news.tag);
             let burst = &mut self.bursts[usize::from(news.kind.is_urgent())];
             if burst.admit(&news.tag, news.audience == Audience::Away, now) {
@@ -250,7 +303,8 @@ fn screens(news: &News, board: &Board) -> Screens {
     });
     let outside_tmux = news.key.as_ref().filter(|key| key.record.place().is_none());
     let tty = outside_tmux.and_then(|key| process::terminal(key.process?.pid));
-    Screens { place, clients: board.clients(), tty }
+    let far_target = news.key.as_ref().filter(|key| key.far().is_some()).map(target::short_tag);
+    Screens { place, far_target, clients: board.clients(), tty }
 }
 
 /// Allows one update for each `interval`, and a burst. Returns when the next is allowed, if not now.

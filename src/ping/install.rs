@@ -1,7 +1,8 @@
 //! `install --pings`: turns on the channels that will work on this machine.
 
-use super::{channel, settings};
+use super::channel;
 use crate::setup::edit::{self, Edit};
+use crate::sys::dirs;
 
 pub fn edit() -> Edit {
     let desktop = channel::has_desktop();
@@ -17,7 +18,7 @@ pub fn edit() -> Edit {
     };
     let without = "terminal and tmux pings, since no desktop is in reach";
     Edit {
-        path: settings::config_path(),
+        path: dirs::config_file(),
         what: if desktop { "desktop pings" } else { without },
         add: edit::text(move |text| edit::toml(text, add)),
         command: Box::new(|_| None),

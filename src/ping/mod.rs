@@ -4,6 +4,7 @@ pub mod channel;
 mod compose;
 mod dispatch;
 pub mod door;
+pub mod handover;
 pub mod install;
 mod news;
 pub mod outbox;

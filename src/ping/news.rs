@@ -25,6 +25,8 @@ pub struct News {
     /// The away period in which it happened.
     pub away_since: Option<Time>,
     pub screens: Screens,
+    /// This machine is to send it, and no other.
+    pub is_ours: bool,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -63,6 +65,7 @@ impl News {
             audience,
             away_since: None,
             screens,
+            is_ours: false,
         }
     }
 

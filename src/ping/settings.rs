@@ -1,7 +1,7 @@
 //! `config.toml`, which the user writes, and the pairings, which `pair` does.
 
 use std::os::unix::fs::MetadataExt;
-use std::path::PathBuf;
+
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -9,7 +9,8 @@ use anyhow::{Result, anyhow};
 use parking_lot::Mutex;
 use serde::Deserialize;
 
-use super::channel::{self, Files, Route, pairings_path};
+use super::channel::{self, Files, Inbox, Route, pairings_path};
+use crate::hosts::Ways;
 use crate::sys::toml_file::TomlFile;
 use crate::sys::{dirs, log};
 
@@ -20,6 +21,7 @@ pub struct Config {
     /// More commands that run for ever.
     pub services: Vec<String>,
     pub pings: Pings,
+    pub hosts: Ways,
 }
 
 #[derive(Deserialize)]
@@ -51,10 +53,6 @@ impl Default for Pings {
     }
 }
 
-pub fn config_path() -> PathBuf {
-    dirs::config().join("config.toml")
-}
-
 #[derive(Default)]
 pub struct Settings {
     pub config: Config,
@@ -69,7 +67,10 @@ impl Settings {
     }
 
     pub fn without_pairings() -> Result<Settings> {
-        Settings::new(Files { config: Some(TomlFile::load(config_path())?), ..Files::default() })
+        Settings::new(Files {
+            config: Some(TomlFile::load(dirs::config_file())?),
+            ..Files::default()
+        })
     }
 
     fn with_pairings(&self) -> Result<Settings> {
@@ -99,14 +100,14 @@ impl Settings {
         type Stamps = [Option<(u64, u64, i64, i64)>; 2];
         static LAST: Mutex<Option<(Stamps, Arc<Settings>)>> = Mutex::new(None);
         let mut last = LAST.lock();
-        let stamps = [config_path(), pairings_path()].map(|path| {
+        let stamps = [dirs::config_file(), pairings_path()].map(|path| {
             let file = path.metadata().ok()?;
             Some((file.ino(), file.len(), file.ctime(), file.ctime_nsec()))
         });
         let (known, before) = last.clone().unzip();
         let mut settings = before.unwrap_or_default();
         if known != Some(stamps) {
-            let with_config = TomlFile::load(config_path()).and_then(|config| {
+            let with_config = TomlFile::load(dirs::config_file()).and_then(|config| {
                 Settings::new(Files { config: Some(config), ..settings.files.clone() })
             });
             settings = log::failure(with_config).map_or(settings, Arc::new);
@@ -114,6 +115,10 @@ impl Settings {
             *last = Some((stamps, settings.clone()));
         }
         settings
+    }
+
+    pub fn inbox(&self, name: &str) -> Option<&dyn Inbox> {
+        self.route(name)?.channel.inbox()
     }
 
     pub fn route(&self, name: &str) -> Option<&Route> {

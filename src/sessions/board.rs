@@ -12,6 +12,7 @@ use super::{Arrival, Entry, Row, row, watcher_link};
 use crate::agent::{self, Hosting, Look};
 use crate::core::names::SessionName;
 use crate::core::{DEBOUNCE, Record, Session, Title};
+use crate::hosts::{Host, watcher_socket};
 use crate::sys::{self, child, files};
 use crate::tmux::{Client, Pane, Server, Snapshot};
 
@@ -22,6 +23,8 @@ pub struct Board {
     pub servers: BTreeMap<String, View>,
     /// See [`store::registries`].
     pub noted_registries: BTreeSet<PathBuf>,
+    /// By name.
+    pub hosts: Vec<Host>,
 }
 
 pub struct View {
@@ -34,15 +37,26 @@ impl Board {
     /// As [`Board::look`], and starts the watcher if there is something to watch.
     pub fn load() -> Board {
         let board = Board::look();
-        if !watcher_link::is_running() && (board.has_set_up_server() || !board.rows().is_empty()) {
+        let is_watched_for =
+            || board.has_set_up_server() || !board.hosts.is_empty() || !board.rows().is_empty();
+        if !watcher_link::is_running() && is_watched_for() {
             store::note_registries();
             watcher_link::notify_all();
         }
         board
     }
 
-    /// Looks at everything afresh and changes nothing, so it is right without the watcher.
+    /// Looks at everything afresh and changes nothing, so for this machine it is right without the watcher.
     pub fn look() -> Board {
+        Board::look_here_and(watcher_socket::hosts)
+    }
+
+    /// Without the other machines.
+    pub fn look_here() -> Board {
+        Board::look_here_and(Vec::new)
+    }
+
+    fn look_here_and(hosts: fn() -> Vec<Host>) -> Board {
         let mut servers = BTreeMap::new();
         for server in Server::discover().chain(store::servers()).chain(Server::around_us()) {
             servers.insert(server.id.clone(), server);
@@ -57,6 +71,7 @@ impl Board {
             board.adopt(servers.keys().cloned().collect());
             // While tmux answers. Those that need their pane's title are done again below.
             board.records.values_mut().for_each(|record| look(record, None, watched));
+            board.hosts = hosts();
             let views = asking.into_iter().filter_map(|thread| thread.join().ok()?);
             board.servers.extend(views.map(|view| (view.server.id.clone(), view)));
         });
@@ -113,6 +128,9 @@ impl Board {
     }
 
     pub fn session(&self, key: &Key) -> Option<&Session> {
+        if let Some(far) = self.far(key) {
+            return Some(&far.told.session);
+        }
         let sessions = &self.records.get(&key.record)?.sessions;
         sessions.iter().find(|session| session.process() == key.process)
     }
@@ -149,20 +167,31 @@ impl Board {
     }
 
     pub fn rows(&self) -> Vec<Row<'_>> {
-        let mut rows = Vec::new();
+        let mut rows = Vec::from_iter(self.far_rows());
         for (name, record) in &self.records {
             let place = name.place().filter(|_| !record.closed);
             let view = place.and_then(|(server, _)| self.servers.get(server));
             let (pane_id, front) = (place.map(|(_, pane)| pane), record.front());
             let pane = view.and_then(|view| view.snapshot.as_ref()?.panes.get(pane_id?));
-            for session in
-                record.sessions.iter().filter(|it| place.is_some() || !self.is_duplicate(it))
-            {
+            let is_repeated = |it: &Session| match place {
+                Some(_) => it.identity().reporter.is_some() && self.is_told_from_afar(name),
+                None => self.is_duplicate(it),
+            };
+            for session in record.sessions.iter().filter(|it| !is_repeated(it)) {
                 let in_front = front.is_some_and(|front| std::ptr::eq(front, session));
                 let (owner, server) = (Some((name, session)), view.map(|view| &view.server));
                 let (identity, name) = (Cow::Borrowed(session.identity()), SessionName::default());
-                let row =
-                    |state| Row { state, owner, server, pane_id, pane, in_front, identity, name };
+                let row = |state| Row {
+                    state,
+                    owner,
+                    far: None,
+                    server,
+                    pane_id,
+                    pane,
+                    in_front,
+                    identity,
+                    name,
+                };
                 rows.extend(session.state().map(row));
             }
         }
@@ -177,6 +206,7 @@ impl Board {
                     rows.push(Row {
                         state,
                         owner: None,
+                        far: None,
                         server,
                         pane_id,
                         pane,
@@ -209,6 +239,12 @@ impl Board {
             clients.extend(attached.map(|client| (server.clone(), client.clone())));
         }
         clients
+    }
+
+    pub fn last_used_client(&self) -> Option<(&Server, &Client)> {
+        let last = |view: &'_ View| view.snapshot.as_ref()?.likely_client(None).map(|it| it.active);
+        let view = self.servers.values().max_by_key(|view| last(view))?;
+        Some((&view.server, view.snapshot.as_ref()?.likely_client(None)?))
     }
 
     /// The server of a pane's record.

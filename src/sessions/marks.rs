@@ -8,12 +8,16 @@ use super::store::{self, Key, Locked, Name};
 use super::{Row, reconcile, watcher_link};
 use crate::agent::Look;
 use crate::core::{Mark, State};
+use crate::hosts::protocol::Action;
 use crate::sys::{self, child};
 use crate::tmux;
 
 pub const USUAL_MUTE: Duration = Duration::from_hours(1);
 
 pub fn apply(row: &Row, mark: Mark) -> Result<()> {
+    if let Some(far) = row.far {
+        return far.ask(Action::Mark(mark)).map(drop);
+    }
     let (Some(session), Some(key)) = (row.session(), row.key()) else {
         return apply_to_pane(row, mark);
     };

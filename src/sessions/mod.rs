@@ -3,8 +3,11 @@
 mod arrival;
 mod board;
 mod changes;
+pub mod far;
+mod far_rows;
 pub mod intake;
 pub mod locate;
+pub mod login_variables;
 pub mod marks;
 mod modes;
 pub mod navigate;
@@ -16,6 +19,7 @@ mod row;
 pub mod sandbox;
 pub mod store;
 pub mod target;
+pub mod terminals;
 pub mod watcher_link;
 
 pub use arrival::{Arrival, Heard};

@@ -2,12 +2,16 @@
 
 use std::collections::BTreeMap;
 use std::io::IsTerminal;
+use std::os::unix::process::CommandExt;
+use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 
+use super::far::Far;
 use super::nesting::{self, Nesting};
 use super::{Board, Row, store};
+use crate::hosts::protocol::Action;
 use crate::sys::{self, child, log, notes};
 use crate::tmux::{self, Client, Place, Server, Snapshot};
 
@@ -80,8 +84,10 @@ pub fn caller<'a>(board: &'a Board, name: Option<&str>) -> Option<(&'a Server, &
 
 /// The clients to move on the way to a row, with the pane for each, and then the pane in our own server.
 pub fn way_to(board: &Board, row: &Row) -> Result<(Vec<(String, Place)>, Place)> {
-    let mut place = row.place().with_context(|| format!("{} has no pane", row.name))?;
-    let Some(own) = Server::around_us().filter(|own| !row.is_in(own)) else {
+    let leads_there = || Some(row.far?.host.terminal_for(row.far?.id)?.1.clone());
+    let mut place =
+        row.place().or_else(leads_there).with_context(|| format!("{} has no pane", row.name))?;
+    let Some(own) = Server::around_us().filter(|own| own.id != place.server.id) else {
         return Ok((Vec::new(), place));
     };
     let elsewhere = format!(
@@ -98,7 +104,47 @@ pub fn way_to(board: &Board, row: &Row) -> Result<(Vec<(String, Place)>, Place)>
     Ok((steps, place))
 }
 
+/// Whether it is in a tmux on another machine, to which no pane here is attached.
+pub fn needs_window(row: &Row) -> bool {
+    row.far.is_some_and(|far| far.told.server.is_some() && far.host.terminal_for(far.id).is_none())
+}
+
+/// Attaches to a far session's tmux, in a new window or in this terminal.
+fn attach_far(
+    board: &Board,
+    Far { host, id, .. }: Far,
+    caller: Option<(&Server, &Client)>,
+) -> Result<()> {
+    let words = host.way.to_session(&host.name, &host.program, id);
+    if caller.is_none() && is_outside_tmux() {
+        return Err(Command::new(&words[0]).args(&words[1..]).exec())
+            .context(format!("cannot run {}", words[0]));
+    }
+    let (server, client) =
+        caller.or_else(|| board.last_used_client()).context("no client is attached")?;
+    let session = board
+        .snapshot(server)
+        .and_then(|it| it.panes.get(&client.pane))
+        .context("its pane has closed")?;
+    // A window that closed at once would take the reason with it. A link that broke leaves the far
+    // tmux's screen behind, which would look live.
+    let script = r#"unset TMUX TMUX_PANE
+        "$@" || { printf '\033[?1049l\033[?1000l\nThe link has ended. Press Enter. '; read -r _; }"#;
+    let line = shlex::try_join(
+        ["sh", "-c", script, "sh"].into_iter().chain(words.iter().map(String::as_str)),
+    )?;
+    let pane = server.new_window(&session.session, Some(&host.name), &line)?;
+    Trip::current(server, client).go(server, client, &pane)
+}
+
 pub fn go(board: &Board, row: &Row, caller: Option<(&Server, &Client)>) -> Result<()> {
+    match row.far.map(|far| (far, far.host.terminal_for(far.id))) {
+        Some((far, None)) if needs_window(row) => return attach_far(board, far, caller),
+        Some((far, Some((terminal, _)))) if far.shown_in().is_none() => {
+            _ = far.ask(Action::Show(terminal.process.pid))?
+        }
+        _ => {}
+    }
     let (steps, place) = way_to(board, row)?;
     steps.iter().try_for_each(|(client, inner)| inner.show_in(client))?;
     match caller {

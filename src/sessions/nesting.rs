@@ -35,14 +35,19 @@ pub fn chain(board: &Board, inner: &Server, outer: &Server) -> Option<Vec<Nestin
     (at.server.id == outer.id).then_some(chain)
 }
 
-/// What this server's bar shows: its own panes, and whatever waits where no other bar is in view.
+/// What this server's bar shows: its own panes, other machines' sessions, and whatever waits where
+/// no other bar is in view.
 pub fn rows_for_bar<'a>(board: &Board, rows: &[Row<'a>], server: &Server) -> Vec<Row<'a>> {
     let nested = board.servers.values().filter(|view| chain(board, &view.server, server).is_some());
     let nested: Vec<_> = nested.map(|view| &view.server).collect();
     let is_hidden = |row: &Row| row.pane_id.is_none() || nested.iter().any(|it| row.is_in(it));
     let shown = |row: &&Row| {
         row.in_front
-            && if row.is_in(server) { row.pane.is_some() } else { row.waits() && is_hidden(row) }
+            && if row.is_in(server) {
+                row.pane.is_some()
+            } else {
+                row.far.is_some() || (row.waits() && is_hidden(row))
+            }
     };
     rows.iter().filter(shown).cloned().collect()
 }

@@ -4,6 +4,7 @@ use std::borrow::Cow;
 
 use serde::Serialize;
 
+use super::far::{self, Far};
 use super::project;
 use super::store::{Address, Key, Name};
 use crate::core::names::{self, Location, Naming, SessionName};
@@ -16,6 +17,8 @@ pub struct Row<'a> {
     pub state: State,
     /// `None` for a pane whose state another program wrote.
     pub owner: Option<(&'a Name, &'a Session)>,
+    /// Set for a session of another machine, which has no record and no pane here.
+    pub far: Option<Far<'a>>,
     pub server: Option<&'a Server>,
     pub pane_id: Option<&'a str>,
     pub pane: Option<&'a Pane>,
@@ -33,6 +36,7 @@ pub struct Entry {
     pub seen: bool,
     pub muted: bool,
     pub name: String,
+    pub host: Option<String>,
     pub agent: String,
     pub session_id: Option<String>,
     pub pane: Option<String>,
@@ -71,6 +75,10 @@ pub fn identity_of(pane: &Pane) -> Identity {
 
 /// `label` gives a word that stands in place of the usual ones, such as a title.
 pub fn names(rows: &[Row], label: impl Fn(&Row) -> Option<String>) -> Vec<SessionName> {
+    let label = |row: &Row| match row.far {
+        Some(far) => Some(far.prefixed(&label(row).unwrap_or_else(|| far.told.name.clone()))),
+        None => label(row),
+    };
     let words: Vec<_> =
         rows.iter().map(|row| (label(row), row.project(), row.worktree())).collect();
     let all = rows.iter().zip(&words).map(|(row, (label, project, worktree))| {
@@ -95,10 +103,13 @@ pub fn names(rows: &[Row], label: impl Fn(&Row) -> Option<String>) -> Vec<Sessio
 
 impl<'a> Row<'a> {
     pub fn session(&self) -> Option<&'a Session> {
-        self.owner.map(|(_, session)| session)
+        self.owner.map(|(_, session)| session).or(self.far.map(|far| &far.told.session))
     }
 
     pub fn key(&self) -> Option<Key> {
+        if let Some(Far { host, id, .. }) = self.far {
+            return Some(far::key(&host.name, id));
+        }
         let Some((name, session)) = self.owner else {
             return Some(Key { record: Name::of_pane(self.server?, self.pane_id?), process: None });
         };
@@ -168,15 +179,35 @@ impl<'a> Row<'a> {
         match kind {
             "title" => Some(self.title()),
             "branch" => self.branch().map(String::from),
-            "window" => self.pane.map(|pane| pane.window_name.clone()),
-            "location" => self.pane.map(Pane::location),
+            "window" => self.window_name(),
+            "location" => self.pane.map(Pane::location).or_else(|| self.far?.told.location.clone()),
             _ => None,
         }
     }
 
     pub fn title(&self) -> String {
         let own = self.session().map(Session::title).filter(|title| !title.is_empty());
-        own.or_else(|| Some(self.pane?.window_name.clone())).unwrap_or_default()
+        own.or_else(|| self.window_name()).unwrap_or_default()
+    }
+
+    fn window_name(&self) -> Option<String> {
+        self.pane
+            .map(|pane| pane.window_name.clone())
+            .or_else(|| self.far?.told.window_name.clone())
+    }
+
+    /// As a target.
+    pub fn location(&self) -> Option<String> {
+        let far = || self.far.and_then(|far| Some(far.prefixed(far.told.location.as_ref()?)));
+        self.pane.map(Pane::location).or_else(far)
+    }
+
+    /// Enter was sent to its pane since its state began. The record was read while tmux was asked,
+    /// so a pane that already works has had its Enter too.
+    pub fn is_entered(&self) -> bool {
+        let pane = self.pane.filter(|_| self.in_front);
+        pane.is_some_and(|pane| pane.is_entered || pane.state == Some(State::Working))
+            || self.far.is_some_and(|far| far.told.is_entered)
     }
 
     pub fn entry(&self) -> Entry {
@@ -194,14 +225,15 @@ impl<'a> Row<'a> {
             agent: self.session().map_or(NO_AGENT, agent_name).into(),
             session_id: self.session().and_then(|session| session.identity().id.clone()),
             pane: self.pane_id.map(String::from),
-            location: self.pane.map(Pane::location),
+            location: self.location(),
+            host: self.far.map(|far| far.host.name.to_string()),
             socket: self.server.map(|server| server.socket.to_string_lossy().into()),
             project: self.project(),
             title: self.title(),
             detail: self.session().map(Session::detail).unwrap_or_default(),
             cwd: self.identity.cwd.as_ref().map(|cwd| cwd.to_string_lossy().into()),
             since: self.since().or_else(started).unwrap_or_default(),
-            dated: self.owner.is_some(),
+            dated: self.session().is_some(),
         }
     }
 }

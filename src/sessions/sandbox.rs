@@ -3,27 +3,20 @@
 //! The kernel tells the watcher which process has connected, by the pid that it has outside. The
 //! watcher then runs the same command there, on the connection as its input and output.
 
-use std::fs::File;
-use std::io::{self, Read, Write};
+use std::io::{Read, Write};
 use std::net::Shutdown;
-use std::os::fd::{AsRawFd, OwnedFd};
-use std::os::unix::net::{UnixListener, UnixStream};
+use std::os::fd::OwnedFd;
+use std::os::unix::net::UnixStream;
 use std::path::Path;
 use std::process::{Command, Stdio};
 use std::time::Duration;
 
 use crate::agent::{self, QUIET, STANDS_IN_FOR};
-use crate::sys::{self, log, process, state_folder};
+use crate::sys::{self, log, process, socket, state_folder};
 
 const SOCKET: &str = "sandbox.socket";
 
 const ACCEPTS_WITHIN: Duration = Duration::from_millis(400);
-
-/// A socket's path has to be short, and the state folder's need not be.
-fn by_short_path<T>(folder: &Path, open: fn(String) -> io::Result<T>) -> io::Result<T> {
-    let folder = File::open(folder)?;
-    open(format!("/proc/self/fd/{}/{SOCKET}", folder.as_raw_fd()))
-}
 
 /// The process in a sandbox for which this one runs.
 pub fn client() -> Option<u32> {
@@ -42,7 +35,7 @@ fn connect() -> Option<UnixStream> {
         || process::lineage(own).any(|above| process::executable(above.pid, "tmux").is_some());
     others.peek().filter(|_| !(has_own_proc() && has_tmux()))?;
     others.find_map(|folder| {
-        let mut stream = by_short_path(&folder, UnixStream::connect).ok()?;
+        let mut stream = socket::connect(&folder, SOCKET).ok()?;
         // A watcher that cannot see this process hangs up instead.
         stream
             .set_read_timeout(Some(ACCEPTS_WITHIN))
@@ -71,8 +64,7 @@ pub fn hand_out(input: &[u8]) -> Option<String> {
 
 /// For the watcher, on a thread of its own.
 pub fn serve() {
-    let _ = std::fs::remove_file(state_folder::path().join(SOCKET));
-    let Ok(listener) = by_short_path(state_folder::path(), UnixListener::bind) else { return };
+    let Ok(listener) = socket::listen(SOCKET) else { return };
     for stream in listener.incoming().map_while(Result::ok) {
         if let Some(pid) = process::peer(&stream) {
             std::thread::spawn(move || log::failure(stand_in(pid, stream)));

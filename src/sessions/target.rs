@@ -2,6 +2,7 @@
 
 use anyhow::{Result, bail};
 
+use super::store::Key;
 use super::{Board, Row};
 use crate::core::names::SessionName;
 use crate::core::{Session, text};
@@ -11,9 +12,15 @@ use crate::tmux::{Pane, Server};
 const MOST_LISTED: usize = 20;
 /// A shorter start of an id is too easily a window's number or a word.
 const SHORTEST_ID: usize = 6;
+const SHORT_TAG: usize = 11;
 
-pub fn find<'a>(rows: &[Row<'a>], target: &str) -> Result<Row<'a>> {
-    try_find(rows, target)?.ok_or_else(|| unknown(rows, target))
+pub fn find<'a>(board: &'a Board, target: &str) -> Result<Row<'a>> {
+    try_find(&board.rows(), target)?.ok_or_else(|| unknown(board, target))
+}
+
+/// If the target is on a host whose sessions are missing, why they are.
+pub fn absence(board: &Board, target: &str) -> Option<String> {
+    board.host(target.trim().split_once(':')?.0)?.absence()
 }
 
 /// `None` if no session matches. Several are an error.
@@ -31,7 +38,11 @@ pub fn try_find<'a>(rows: &[Row<'a>], target: &str) -> Result<Option<Row<'a>>> {
     Ok(found.pop())
 }
 
-pub fn unknown(rows: &[Row], target: &str) -> anyhow::Error {
+pub fn unknown(board: &Board, target: &str) -> anyhow::Error {
+    if let Some(why) = absence(board, target) {
+        return anyhow::anyhow!(why);
+    }
+    let rows = &board.rows()[..];
     let others = match rows {
         [] => ": there are no sessions".into(),
         _ => format!(". There are:\n{}", candidates(rows)),
@@ -59,14 +70,24 @@ fn places(pane: &Pane) -> Vec<String> {
 
 /// Of the pane that shows this row.
 pub fn places_of(row: &Row) -> Vec<String> {
-    let all = row.pane.map_or_else(|| Vec::from_iter(row.pane_id.map(String::from)), places);
+    let far = || {
+        let window = row.location().and_then(|it| Some(it.rsplit_once('.')?.0.to_owned()));
+        row.location().into_iter().chain(window).chain(row.pane_id.map(String::from)).collect()
+    };
+    let all = row.pane.map_or_else(far, places);
     if row.in_front { all } else { Vec::new() }
 }
 
-/// The words that could be its name, now or later.
-pub fn aliases(row: &Row) -> impl Iterator<Item = String> {
-    let given = row.session().and_then(Session::given_name).map(String::from);
-    given.into_iter().chain(row.worktree()).chain([row.project()])
+/// The words that could be its name, now or later. None of a far session's can be a local one's.
+pub fn aliases<'a>(row: &Row<'a>) -> impl Iterator<Item = String> + use<'a> {
+    let (given, far) = (row.session().and_then(Session::given_name).map(String::from), row.far);
+    let words = given.into_iter().chain(row.worktree()).chain([row.project()]);
+    words.map(move |word| far.map_or_else(|| word.clone(), |far| far.prefixed(&word)))
+}
+
+/// A target that fits into a tmux range, and that no other session can come to have.
+pub fn short_tag(key: &Key) -> String {
+    key.tag()[16 - SHORT_TAG..].into()
 }
 
 /// The rows that match in the most exact way that any does.
@@ -83,7 +104,9 @@ fn matching<'a>(rows: &[Row<'a>], target: &str) -> Vec<Row<'a>> {
     let labels =
         std::cell::LazyCell::new(|| LABELS.map(|kind| super::names(rows, |row| row.label(kind))));
     let is_label = |name: &SessionName| is_it(&name.word) || is_it(&name.to_string());
-    let ways: [&dyn Fn(usize) -> bool; 7] = [
+    let is_tag = target.len() >= SHORT_TAG && target.bytes().all(|byte| byte.is_ascii_hexdigit());
+    let ways: [&dyn Fn(usize) -> bool; 8] = [
+        &|at| is_tag && rows[at].key().is_some_and(|key| key.tag().ends_with(target)),
         &|at| places_of(&rows[at]).iter().any(|place| place == target),
         &|at| is_it(&rows[at].name.to_string()),
         &|at| places_of(&rows[at]).iter().any(|place| is_it(place)),

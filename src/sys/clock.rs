@@ -4,7 +4,7 @@ use std::time::{Duration, SystemTime};
 
 use rustix::time::clock_gettime;
 
-use crate::core::{Offset, Time, WallTime};
+use crate::core::{Offset, Process, Time, WallTime};
 
 /// Added to the time since boot, so that a date from before the boot has a [`Time`] too.
 const AT_BOOT: Duration = Duration::from_millis(1 << 42);
@@ -16,6 +16,16 @@ fn steady() -> Duration {
 /// The same in every process. It goes on while the machine sleeps.
 pub fn now() -> Time {
     Time(0) + steady()
+}
+
+/// When a process started.
+pub fn start_of(process: Process) -> Time {
+    // macOS gives the date, and Linux the ticks since boot.
+    if cfg!(target_os = "macos") {
+        return wall_offset().to_time(WallTime(process.start));
+    }
+    let since_boot = process.start.saturating_mul(1000) / rustix::param::clock_ticks_per_second();
+    Time(0) + (AT_BOOT + Duration::from_millis(since_boot))
 }
 
 pub fn wall_now() -> WallTime {

@@ -37,3 +37,7 @@ pub fn short(path: &Path) -> String {
         Err(_) => path.display().to_string(),
     }
 }
+
+pub fn config_file() -> PathBuf {
+    config().join("config.toml")
+}

@@ -37,7 +37,8 @@ pub fn on_this_machine(arguments: &str) -> String {
     format!("p={own}; [ -x \"$p\" ] || p={NAME}; PATH=\"$PATH{usual}\" \"$p\" {arguments}")
 }
 
-fn usual() -> String {
+/// More folders for `PATH`, in a shell's double quotes.
+pub fn usual() -> String {
     USUAL.map(|folder| format!(":$HOME/{folder}")).concat()
 }
 

@@ -8,6 +8,7 @@ pub mod files;
 mod ids;
 pub mod launcher;
 pub mod log;
+pub mod memory;
 pub mod notes;
 #[cfg_attr(target_os = "macos", path = "macos.rs")]
 #[cfg_attr(not(target_os = "macos"), path = "linux.rs")]
@@ -16,10 +17,11 @@ mod os;
 mod procargs;
 pub mod process;
 pub mod signals;
+pub mod socket;
 pub mod state_folder;
 pub mod toml_file;
 pub mod tty;
 
-pub use clock::{now, wall_now, wall_offset};
+pub use clock::{now, start_of, wall_now, wall_offset};
 pub use dirs::var;
 pub use ids::{digest, token};

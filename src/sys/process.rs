@@ -47,6 +47,14 @@ pub fn lineage(pid: u32) -> impl Iterator<Item = Process> {
     line.map(|(process, ..)| process).take(64)
 }
 
+/// The first process on its terminal, such as a login's shell.
+pub fn session_leader(pid: u32) -> Option<Process> {
+    let leader =
+        rustix::process::getsid(Some(rustix::process::Pid::from_raw(pid.try_into().ok()?)?))
+            .ok()?;
+    find(leader.as_raw_nonzero().get().cast_unsigned())
+}
+
 /// The process `pid` and what is below it, nearest first.
 pub fn family(pid: u32) -> impl Iterator<Item = u32> {
     let mut queue = VecDeque::from([pid]);

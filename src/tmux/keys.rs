@@ -11,6 +11,7 @@ use crate::sys::launcher;
 
 const CLICK: &str = "MouseDown1Status";
 const IS_OUR_RANGE: &str = "#{m:cs%*,#{mouse_status_range}}";
+const IS_FAR_RANGE: &str = "#{m:cs%h*,#{mouse_status_range}}";
 const GO_TO_RANGE: &str = "run-shell -C \"switch-client -t '#{s/^cs//:mouse_status_range}'\"";
 
 pub struct Action {
@@ -86,10 +87,8 @@ pub fn bind(
             commands.push(UnbindKey::new().key_table("prefix").key(old).build());
         }
         if let Some(key) = key {
-            let program = literal(&launcher::on_this_machine(name));
-            let line = format!("{program} --client '#{{client_name}}' || true");
             let bind = BindKey::new().key_table("prefix").key(key.to_owned());
-            commands.push(bind.command(format!("run-shell -b {}", quote(&line))).build());
+            commands.push(bind.command(run_shell(name, "")).build());
             restore.insert(option, key.into());
         }
         notes.extend(match (keys.first(), free) {
@@ -106,13 +105,18 @@ pub fn bind(
     }
     if version >= Version(3, 4) {
         let bound = binding(server, version, "root", CLICK)?.unwrap_or_default();
-        let ours = bound.commands.contains("m:cs%*");
+        let (ours, is_current) =
+            (bound.commands.contains("m:cs%*"), bound.commands.contains("m:cs%h*"));
         let wanted = options.is_some_and(|options| options.is_on("click"));
         // The user's `-r` flag is kept on our binding, so that it is known when theirs is put back.
         let bind = || BindKey { repeat: bound.repeats, ..BindKey::new() }.root().key(CLICK);
-        if wanted && !ours {
-            let before = bound.commands.replace(" \\; ", " ; ");
-            let [condition, ours, theirs] = [IS_OUR_RANGE, GO_TO_RANGE, &before].map(quote);
+        if wanted && !is_current {
+            let kept = ours.then(|| restore.get(CLICK).cloned().unwrap_or_default());
+            let before = kept.unwrap_or_else(|| bound.commands.replace(" \\; ", " ; "));
+            let jump = run_shell("jump", "'#{s/^cs%h//:mouse_status_range}' ");
+            let go =
+                format!("if-shell -F {}", [IS_FAR_RANGE, &jump, GO_TO_RANGE].map(quote).join(" "));
+            let [condition, ours, theirs] = [IS_OUR_RANGE, &go, &before].map(quote);
             commands
                 .push(bind().command(format!("if-shell -F {condition} {ours} {theirs}")).build());
             restore.insert(CLICK.into(), before);
@@ -124,6 +128,15 @@ pub fn bind(
         }
     }
     Ok(notes)
+}
+
+/// Runs this program for the client that is at work. tmux expands `formats`.
+fn run_shell(arguments: &str, formats: &str) -> String {
+    let program = literal(&launcher::on_this_machine(arguments));
+    format!(
+        "run-shell -b {}",
+        quote(&format!("{program} {formats}--client '#{{client_name}}' || true"))
+    )
 }
 
 #[derive(Default)]

@@ -23,6 +23,8 @@ pub struct Place {
 pub struct Screens {
     pub place: Option<Place>,
     pub clients: Vec<(Server, Client)>,
+    /// In place of that, the target for a session on another machine.
+    pub far_target: Option<String>,
     /// The terminal of a session outside tmux.
     pub tty: Option<PathBuf>,
 }
@@ -46,7 +48,7 @@ impl PaneProcess {
 }
 
 /// What a pane shows at one moment.
-#[derive(Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Capture {
     /// With the escape sequences for its styles.
     pub text: String,
@@ -61,7 +63,7 @@ pub struct Capture {
     pub has_own_input: bool,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Keystroke {
     /// By tmux's name for it, such as `Enter` or `C-c`.
     Named(String),

@@ -138,9 +138,11 @@ impl Server {
         self.run_until([popup], child::within(Duration::from_secs(86_400))).map(drop)
     }
 
-    pub fn new_window(&self, session: &str, line: &str) -> Result<()> {
-        let window = NewWindow::new().target_window(format!("={session}:")).shell_command(line);
-        self.run([window.build()]).map(drop)
+    /// Returns its pane's id.
+    pub fn new_window(&self, session: &str, name: Option<&str>, line: &str) -> Result<String> {
+        let window = NewWindow { window_name: name.map(Into::into), ..NewWindow::new() };
+        let window = window.target_window(format!("={session}:")).print().format("#{pane_id}");
+        Ok(self.run([window.shell_command(line).build()])?.trim().into())
     }
 }
 

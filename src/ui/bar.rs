@@ -2,11 +2,14 @@
 
 use crate::core::names::SessionName;
 use crate::core::{Standing, text};
-use crate::sessions::{Modes, Row, names};
+use crate::hosts::Host;
+use crate::sessions::{Modes, Row, names, target};
 use crate::tmux::fitting::{Layouts, MOST_LAYOUTS};
 use crate::tmux::{Server, Snapshot, Version, literal};
 
 const MARK_STYLE: &str = "fg=colour16,bg=colour222";
+const ABSENT_STYLE: &str = "fg=colour231,bg=colour240";
+const MOST_HOSTS_NAMED: usize = 2;
 const LABEL_COLUMNS: usize = 20;
 /// The line has to fit into one tmux command, which takes about 16 KB.
 const WIDEST: usize = 500;
@@ -15,7 +18,7 @@ const WIDEST: usize = 500;
 struct Item {
     standing: Standing,
     label: String,
-    /// `None` for a session that is not in this server.
+    /// Where a click goes: a pane of this server, or `%h` and a target on another machine.
     pane: Option<String>,
 }
 
@@ -39,24 +42,36 @@ struct Layout {
 pub struct Bar {
     items: Vec<Item>,
     marks: Vec<&'static str>,
+    /// The hosts whose sessions are missing.
+    absent: Vec<String>,
     /// A label says where its pane is.
     pub has_locations: bool,
 }
 
 impl Bar {
     /// `shown` is from `nesting::rows_for_bar`, and the snapshot is that of `server`.
-    pub fn new(shown: &[Row], server: &Server, snapshot: &Snapshot, modes: Modes) -> Bar {
+    pub fn new(
+        shown: &[Row],
+        hosts: &[Host],
+        server: &Server,
+        snapshot: &Snapshot,
+        modes: Modes,
+    ) -> Bar {
         let names = match snapshot.options.get("label") {
             "project" => shown.iter().map(|row| row.name.clone()).collect(),
             kind => names(shown, |row| row.label(kind)),
         };
-        let cut: Vec<_> =
-            names.iter().map(|name| text::clip(&name.word, LABEL_COLUMNS) + &name.place).collect();
+        let columns = |row: &Row| LABEL_COLUMNS + row.far.map_or(0, |far| far.host.name.len() + 1);
+        let cut: Vec<_> = names
+            .iter()
+            .zip(shown)
+            .map(|(name, row)| text::clip(&name.word, columns(row)) + &name.place)
+            .collect();
         let label = |name: &SessionName, short: &String| {
             let is_ambiguous =
                 short.contains('…') && cut.iter().filter(|it| *it == short).count() > 1;
             if is_ambiguous {
-                text::clip(&name.word, 3 * LABEL_COLUMNS) + &name.place
+                text::clip(&name.word, 6 * LABEL_COLUMNS) + &name.place
             } else {
                 short.clone()
             }
@@ -64,14 +79,24 @@ impl Bar {
         let item = |(at, row): (usize, &Row)| Item {
             standing: row.standing(),
             label: text::line(&label(&names[at], &cut[at])),
-            pane: row.pane.filter(|_| row.is_in(server)).map(|pane| pane.id.clone()),
+            pane: row.pane.filter(|_| row.is_in(server)).map(|pane| pane.id.clone()).or_else(
+                || row.far.and(row.key()).map(|key| format!("%h{}", target::short_tag(&key))),
+            ),
         };
         let muted = modes.is_muted(crate::sys::now()) && !shown.is_empty();
-        let marks = [modes.is_away().then_some("away"), muted.then_some("muted")];
+        let marks = [modes.user_left().is_some().then_some("away"), muted.then_some("muted")];
         Bar {
             items: shown.iter().enumerate().map(item).collect(),
             marks: marks.into_iter().flatten().collect(),
-            has_locations: cut.iter().any(|label| label.contains(':')),
+            absent: hosts
+                .iter()
+                .filter(|host| host.absence().is_some())
+                .map(|host| text::clip(&host.name, LABEL_COLUMNS))
+                .collect(),
+            has_locations: cut
+                .iter()
+                .zip(shown)
+                .any(|(label, row)| label.contains(':') && row.far.is_none()),
         }
     }
 
@@ -168,7 +193,19 @@ impl Bar {
             .take(layout.counts)
             .map(|group| chip(&group[0], format!("×{}", group.len())));
         let mark = |mark: &&str| Chip { text: mark.to_string(), style: MARK_STYLE, pane: None };
-        names.chain(counts).chain(self.marks.iter().map(mark)).collect()
+        let (cross, times) = if ascii { ("x", "x") } else { ("✗", "×") };
+        let absent = match self.absent.len() {
+            ..=MOST_HOSTS_NAMED if layout.named > 0 || layout.counts >= self.groups(0).count() => {
+                self.absent
+                    .iter()
+                    .map(|host| format!("{cross} {}", host.replace('…', "~")))
+                    .collect()
+            }
+            0 => Vec::new(),
+            count => vec![format!("{cross}{times}{count}")],
+        };
+        let absent = absent.into_iter().map(|text| Chip { text, style: ABSENT_STYLE, pane: None });
+        names.chain(counts).chain(absent).chain(self.marks.iter().map(mark)).collect()
     }
 }
 

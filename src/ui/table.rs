@@ -34,7 +34,10 @@ impl Column {
     fn says_more(self, entry: &Entry) -> bool {
         match self {
             Agent => entry.agent != crate::agent::ALL[0].about().name,
-            Project => !entry.name.starts_with(&entry.project),
+            Project => {
+                let host = entry.host.as_ref().map_or(0, |host| host.len() + 1);
+                !entry.name[host..].starts_with(&entry.project)
+            }
             Branch => entry.branch.is_some(),
             _ => true,
         }

@@ -24,7 +24,7 @@ pub fn draw(Records { board, servers, pings, agenda }: &mut Records) {
             continue;
         };
         let mut here = nesting::rows_for_bar(board, &rows, server);
-        let bar = Bar::new(&here, server, snapshot, modes);
+        let bar = Bar::new(&here, &board.hosts, server, snapshot, modes);
         here.retain(|row| row.is_in(server));
         let line = bar.styled(snapshot, None);
         // A snapshot from before our write does not count against it.
@@ -44,7 +44,7 @@ pub fn draw(Records { board, servers, pings, agenda }: &mut Records) {
             here.iter().filter(|row| row.owner.is_none() && row.standing() == Standing::Done);
         let undecided = foreign.filter_map(|row| attention(row.pane_id?).undecided_until());
         undecided.for_each(|time| followed.poll_by(time));
-        let is_looked_at = |pane: &str| !modes.is_away() && attention(pane).is_looking();
+        let is_looked_at = |pane: &str| modes.user_left().is_none() && attention(pane).is_looking();
         commands.extend(pane_marks(&here, snapshot, is_looked_at));
         if is_stale || bar != followed.bar {
             let waiting = snapshot.clients.iter().filter(|client| client.runs_summary);
@@ -66,7 +66,9 @@ pub fn draw(Records { board, servers, pings, agenda }: &mut Records) {
             agenda.visit_now(&key.record);
         }
     }
-    pings.show_status(|reach| away::overview(&rows, Detail::on(reach).min(Detail::Names)));
+    pings.show_status(|reach| {
+        away::overview(&rows, &board.hosts, Detail::on(reach).min(Detail::Names))
+    });
     Changes::announce();
     servers.plan_polls(board, now);
 }

@@ -7,12 +7,14 @@ use std::time::Duration;
 
 use super::accounts::NewProcesses;
 use super::agenda::Agenda;
-use super::drawing;
+use super::followers::Followers;
+use super::hosts::Hosts;
 use super::panes::{self, Reach};
 use super::processes::{self, Processes};
 use super::records::Records;
 use super::servers::Servers;
 use super::sources::{Sources, Wake};
+use super::{calls, drawing};
 use crate::away::AwayThreads;
 use crate::core::Time;
 use crate::ping::settings::Settings;
@@ -27,6 +29,8 @@ const TICK: Duration = Duration::from_millis(800);
 const FAST_LOOK: Duration = Duration::from_millis(250);
 /// With no session, a tick only has to notice an agent that starts.
 const SLOW_TICK: Duration = Duration::from_secs(2);
+/// A wait that took this long means that the machine has slept.
+const SLEEP: Duration = Duration::from_secs(5);
 /// How often every process and every silent pane is searched for agents.
 const SEARCH: Duration = Duration::from_secs(300);
 /// How often everything is compared with its source, in case an event was lost.
@@ -38,6 +42,8 @@ pub struct Watcher {
     processes: Processes,
     new_processes: NewProcesses,
     away: AwayThreads,
+    hosts: Hosts,
+    followers: Followers,
     /// The registries that `sources` reports changes in.
     watched: BTreeSet<PathBuf>,
     test_pings: Vec<JoinHandle<()>>,
@@ -53,8 +59,12 @@ pub struct Watcher {
 impl Watcher {
     pub fn new(sources: Sources) -> Watcher {
         let (servers, pings) = (Servers::new(sources.sender()), Dispatcher::start());
-
+        let mut hosts = Hosts::new(sources.sender());
+        hosts.configure(&pings.settings.config.hosts);
+        calls::listen(hosts.links.clone(), sources.sender());
         Watcher {
+            hosts,
+            followers: Followers::new(),
             records: Records { board: Board::default(), agenda: Agenda::default(), servers, pings },
             sources,
             processes: Processes::default(),
@@ -78,6 +88,8 @@ impl Watcher {
             || self.away.is_busy()
             || pings.has_work()
             || is_testing
+            || self.followers.is_needed()
+            || !board.hosts.is_empty()
             || board.has_set_up_server();
         is_busy
             || !(board.records.is_empty() && agenda.visits.is_empty() && board.rows().is_empty())
@@ -91,15 +103,24 @@ impl Watcher {
 
     pub fn step(&mut self, own: &Binary) {
         let Records { agenda, servers, pings, .. } = &self.records;
-        let planned = [self.next_look, servers.next_poll(), pings.next_flush(sys::now())]
-            .into_iter()
-            .flatten();
+        let planned = [
+            self.next_look,
+            servers.next_poll(),
+            pings.next_flush(sys::now()),
+            self.followers.next_due(),
+        ]
+        .into_iter()
+        .flatten();
         let planned = planned.chain(agenda.visits.values().copied());
         let soonest = planned.fold(self.next_tick.min(self.next_sweep), Time::min);
-        for wake in self.sources.wait(soonest.since(sys::now()).min(SLOW_TICK)) {
+        let before = sys::now();
+        for wake in self.sources.wait(soonest.since(before).min(SLOW_TICK)) {
             self.handle(wake, own);
         }
         let now = sys::now();
+        if now.since(before) > SLEEP {
+            self.hosts.hurry();
+        }
         let searches = now >= self.next_search;
         if searches {
             (self.next_search, self.next_sweep) = (now + SEARCH, now);
@@ -123,6 +144,7 @@ impl Watcher {
             self.next_look = panes::awaits_keys(&self.records.board).then_some(now + FAST_LOOK);
         }
         let records = &mut self.records;
+        self.hosts.take_news(records);
         records.servers.poll_due(&mut records.board, &mut records.agenda);
         std::mem::take(&mut records.agenda.reports)
             .into_iter()
@@ -133,7 +155,9 @@ impl Watcher {
             records.pings.settings = Settings::current();
         }
         due.iter().for_each(|(name, _)| records.visit(name, None));
-        if std::mem::take(&mut records.agenda.redraw) {
+        self.hosts.update(records);
+        let redraws = std::mem::take(&mut records.agenda.redraw);
+        if redraws {
             drawing::draw(records);
             if !records.board.records.is_empty() {
                 self.next_tick = self.next_tick.min(now + TICK);
@@ -146,6 +170,7 @@ impl Watcher {
             self.watch_registries();
         }
         self.records.pings.flush(&self.records.board);
+        self.followers.update(&mut self.records, redraws);
     }
 
     fn handle(&mut self, wake: Wake, own: &Binary) {
@@ -171,6 +196,8 @@ impl Watcher {
             }
             Wake::Snapshot(id, snapshot) => servers.update(board, agenda, &id, *snapshot),
             Wake::ServerGone(id) => servers.forget(board, agenda, &id),
+            Wake::Hosts => {}
+            Wake::Follower(number, event) => self.followers.hear(number, event, &mut self.records),
         }
     }
 
@@ -230,6 +257,7 @@ impl Watcher {
             .for_each(|name| agenda.visit_now(&name));
         (board.noted_registries, agenda.redraw) = (store::registries(), true);
         self.watched.clear();
+        sys::memory::give_back();
     }
 
     fn tick(&mut self, now: Time) {
@@ -241,6 +269,7 @@ impl Watcher {
         self.folder_has_moved = state_folder::has_moved();
         pings.forget_ended(board);
         pings.settings = Settings::current();
+        self.hosts.configure(&pings.settings.config.hosts);
         self.away.start(pings.modes, &pings.settings.routes);
         agenda.redraw |= pings.modes.muted_until.take_if(|until| *until <= now).is_some();
         self.watch_registries();

@@ -4,8 +4,12 @@
 
 mod accounts;
 mod agenda;
+mod calls;
 mod drawing;
 mod event_loop;
+mod followers;
+mod hosts;
+mod link;
 mod panes;
 mod processes;
 mod records;
@@ -35,6 +39,7 @@ const LAST_PINGS: Duration = Duration::from_secs(20);
 /// Stdin is the watcher's lock, already taken by whoever started it.
 pub fn run() -> Result<()> {
     detach();
+    sys::memory::use_one_heap();
     let lock = File::from(std::io::stdin().as_fd().try_clone_to_owned()?);
     anyhow::ensure!(lock.metadata()?.is_file(), "the watcher starts by itself when it is needed");
     std::panic::set_hook(Box::new(|panic| log::write(panic)));

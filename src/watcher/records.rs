@@ -6,11 +6,12 @@ use std::time::{Duration, Instant};
 use super::agenda::Agenda;
 use super::servers::{Servers, TMUX_TIMEOUT};
 use crate::agent::Look;
-use crate::core::{Attention, Fate, State, Time, Written};
+use crate::core::{Attention, Fate, Presence, State, Time, Written};
 use crate::ping::Dispatcher;
 use crate::sessions::store::{self, Key, Locked, Name};
 use crate::sessions::{Arrival, Board, Heard, reconcile};
-use crate::sys::{self, child, log};
+use crate::sys::{self, child, log, process};
+use crate::tmux::Place;
 
 /// How soon a record that met a full disk is saved again.
 const SAVE_RETRY: Duration = Duration::from_secs(1);
@@ -24,6 +25,27 @@ pub struct Records {
 }
 
 impl Records {
+    /// None is paid to any pane while the user is away.
+    pub fn attention(&self, place: &Place) -> Option<Attention> {
+        let snapshot = self
+            .board
+            .snapshot(&place.server)
+            .filter(|_| self.pings.modes.user_left().is_none())?;
+        Some(snapshot.attention(&place.pane, self.pings.config().idle_after, sys::now()))
+    }
+
+    pub fn presence(&self) -> Presence {
+        let mut presence = self.pings.presence();
+        // What is typed into a client in another machine's pane counts for that machine.
+        for (_, client) in
+            self.board.clients().iter().filter(|(_, it)| !self.servers.views.contains_key(&it.pid))
+        {
+            let is_over_ssh = process::variable(client.pid, "SSH_CONNECTION").is_some();
+            presence.note_input(sys::now().since(client.active), is_over_ssh);
+        }
+        presence
+    }
+
     /// Applies an event that is in no file, as after a full disk, to the record in memory.
     /// The next visit saves it.
     pub fn take_unsaved(&mut self, heard: Heard) {
@@ -119,7 +141,8 @@ impl Records {
         let (front, mut undecided) = (record.front().map(|front| front.process()), None);
         record.sessions.retain_mut(|session| {
             let is_shown = front.is_none_or(|front| front == session.process());
-            let arrived = attention.arrived.filter(|_| is_shown && !self.pings.modes.is_away());
+            let arrived =
+                attention.arrived.filter(|_| is_shown && self.pings.modes.user_left().is_none());
             let attention = Attention { arrived, ..attention };
             session.note_attention(attention);
             let waits = session.state() <= Some(State::Done) && !session.seen();
@@ -128,11 +151,16 @@ impl Records {
             let is_duplicate = !has_pane && self.board.is_duplicate(session);
             // Whether to ping depends on whether the user stays.
             if !is_duplicate && undecided.is_none() {
-                again.extend(self.pings.consider(
-                    Key::new(&name, session),
-                    session,
-                    attention.is_looking(),
-                ));
+                let is_told =
+                    session.identity().reporter.is_some() && self.board.is_told_from_afar(&name);
+                again.extend(match is_told {
+                    true => self.pings.pass_over(&Key::new(&name, session), session),
+                    false => self.pings.consider(
+                        Key::new(&name, session),
+                        session,
+                        attention.is_looking(),
+                    ),
+                });
             }
             let fate = session.fate(has_pane, is_duplicate, now);
             if let Fate::KeepUntil(until) = fate {

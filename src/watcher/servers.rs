@@ -72,13 +72,15 @@ impl Followed {
 pub struct Servers {
     followed: BTreeMap<String, Followed>,
     sender: Sender,
+    /// By pid, the clients in other machines' panes. Each that is in view there has the time of the last input.
+    pub views: BTreeMap<u32, Option<Time>>,
     /// The threads that put the summary back into a status line.
     repairs: Vec<JoinHandle<()>>,
 }
 
 impl Servers {
     pub fn new(sender: Sender) -> Servers {
-        Servers { followed: BTreeMap::new(), sender, repairs: Vec::new() }
+        Servers { followed: BTreeMap::new(), sender, views: BTreeMap::new(), repairs: Vec::new() }
     }
 
     pub fn answering(&mut self, id: &str) -> Option<&mut Followed> {
@@ -122,7 +124,15 @@ impl Servers {
         if old.is_some_and(|old| old.taken > new.taken) {
             return;
         }
+        new.clients
+            .iter_mut()
+            .for_each(|client| client.focused &= self.views.get(&client.pid) != Some(&None));
         old.inspect(|old| new.keep_times_of(old));
+        for client in &mut new.clients {
+            client.active = client
+                .active
+                .max(self.views.get(&client.pid).copied().flatten().unwrap_or_default());
+        }
         view.server.pid = new.pid;
         followed.is_new |= old.is_none_or(|old| old.is_set_up != new.is_set_up);
         for pane in new.panes.values() {

@@ -17,6 +17,7 @@ use rustix::fs::OFlags;
 use serde_json::value::RawValue;
 
 use crate::core::Process;
+use crate::hosts::protocol::FromNear;
 use crate::sessions::file_watcher;
 use crate::sessions::watcher_link::{self, Envelope};
 use crate::sys::{child, log, process};
@@ -30,6 +31,18 @@ pub enum Wake {
     Exit(Process),
     Snapshot(String, Box<Snapshot>),
     ServerGone(String),
+    /// A link has read something.
+    Hosts,
+    /// With the number of its connection.
+    Follower(u64, FollowerEvent),
+}
+
+/// Of a machine that has this one as a host.
+pub enum FollowerEvent {
+    /// Each item is whole lines for it. Dropping the sender ends the link.
+    Joined(mpsc::SyncSender<Vec<u8>>),
+    Said(FromNear),
+    Left,
 }
 
 /// Wakes the watcher from another thread.

@@ -330,3 +330,54 @@ fn pairing_outlasts_another_reader_of_the_bot() {
         });
     });
 }
+
+/// `send` writes from the phone, and `sent` is all that has reached it.
+pub fn only_the_later_of_two_machines_acts(
+    first: &Home,
+    send: impl Fn(&str),
+    sent: &dyn Fn() -> String,
+) {
+    // As from shared dotfiles.
+    let (second, file) = (Home::new(), ".local/share/claude-state/pairings.toml");
+    second.write(file, first.read(file));
+    first.run(&["away", "start"]);
+    let there = editor_stops(first, "api", "First.");
+    until_has("First.", sent);
+    second.run(&["away", "start"]);
+    let here = editor_stops(&second, "api", "Second.");
+    until_has("Second.", sent);
+    // Telegram gives no order within the second of the takeover.
+    std::thread::sleep(std::time::Duration::from_secs(1));
+    send("api: go on");
+    assert_eq!((printed(there), printed(here)["reason"].take()), (Value::Null, "go on".into()));
+    until_has("Another machine or program has begun to read", sent);
+    assert!(first.fail(&["doctor"]).contains("claude-state host add"));
+    assert!(first.run(&["away", "status"]).contains("is off"));
+    assert!(second.run(&["away", "status"]).contains("is on"));
+}
+
+#[test]
+fn two_machines_never_share_a_bot() {
+    let (home, telegram) = paired();
+    let send = |words: &str| telegram.write(USER, words, None, 0);
+    only_the_later_of_two_machines_acts(&home, send, &|| telegram.texts("").concat());
+}
+
+#[test]
+fn two_machines_never_share_a_topic() {
+    let home = Home::new();
+    let mut ntfy = ntfy::Ntfy::private(&home, "");
+    ntfy.pair(&home);
+    only_the_later_of_two_machines_acts(&home, |words| ntfy.send(words), &|| ntfy.history());
+}
+
+#[test]
+fn a_program_that_keeps_reading_the_bot_ends_away_mode_with_the_cause() {
+    let (home, telegram) = away();
+    let url = format!("{}/bot{TOKEN}/getUpdates", telegram.web.url);
+    until_has("Another machine or program", || {
+        let _ = ureq::post(&url).send(json!({"offset": 0, "timeout": 0}).to_string());
+        telegram.texts("").concat()
+    });
+    assert!(home.run(&["away", "status"]).contains("is off"));
+}

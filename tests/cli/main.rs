@@ -8,6 +8,10 @@ mod desktop;
 #[cfg(target_os = "linux")]
 mod faults;
 mod hook;
+#[cfg(target_os = "linux")]
+mod hosts;
+#[cfg(target_os = "linux")]
+mod hosts_untrusted;
 mod install;
 mod list;
 mod marks;

@@ -4,6 +4,7 @@
 pub mod agent;
 pub mod disk;
 pub mod ntfy;
+pub mod sshd;
 pub mod telegram;
 pub mod web;
 

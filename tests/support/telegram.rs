@@ -15,6 +15,7 @@ pub struct Bot {
     unconfirmed: Vec<Value>,
     last_id: i64,
     polls: u32,
+    commands: Vec<Value>,
     /// What the bot has sent, and a blank for each message of a user. An id is a position here.
     pub sent: Vec<Value>,
     /// The statuses with which the next calls fail.
@@ -53,6 +54,11 @@ fn answer((bot, changed): &(Mutex<Bot>, Condvar), request: &Request) -> (u16, Va
     }
     let result = match method {
         "getMe" => json!({"username": "my_bot"}),
+        "getMyCommands" => json!(bot.commands),
+        "setMyCommands" => {
+            bot.commands = body["commands"].as_array().unwrap().clone();
+            json!(true)
+        }
         "getUpdates" => {
             bot.unconfirmed
                 .retain(|update| update["update_id"].as_i64() >= body["offset"].as_i64());

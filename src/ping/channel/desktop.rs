@@ -111,6 +111,9 @@ impl Program {
                     let server = shlex::try_quote(&server).unwrap_or_default();
                     line.extend(["-execute".into(), format!("TMUX={server} {own} jump {pane}")]);
                 }
+                let far =
+                    ping.screens.far_target.iter().map(|target| format!("{own} jump {target}"));
+                line.extend(far.flat_map(|jump| ["-execute".into(), jump]));
                 let terminal = ping.screens.clients.iter().max_by_key(|(_, client)| client.active);
                 let bundle = terminal
                     .and_then(|(_, client)| process::variable(client.pid, "__CFBundleIdentifier"));

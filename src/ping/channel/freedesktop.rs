@@ -12,7 +12,7 @@ use zbus::{Connection, DynamicType, Message, MessageStream, Variant};
 
 use super::Ping;
 use super::route::{escape_markup, swap_sent};
-use crate::sessions::navigate;
+use crate::sessions::{Board, navigate, target};
 use crate::sys::{child, log, notes, process};
 use crate::tmux::Place;
 
@@ -25,6 +25,7 @@ struct Banner {
     /// The bus and the server that gave the id. A later server may give it to another program's banner.
     issuer: String,
     place: Option<Place>,
+    far_target: Option<String>,
 }
 
 type Banners = BTreeMap<String, Banner>;
@@ -55,8 +56,11 @@ pub fn show(ping: &Ping, sound: bool) -> Result<()> {
     let replaced = notes::current::<Banners>("desktop").remove(&ping.tag);
     let replaces = replaced.filter(|banner| banner.issuer == issuer).map_or(0, |banner| banner.id);
     let body = if can("body-markup") { escape_markup(&ping.body()) } else { ping.body() };
-    let actions: &[&str] =
-        if ping.screens.place.is_some() { &["default", "Go to the pane"] } else { &[] };
+    let actions: &[&str] = if ping.screens.place.is_some() || ping.screens.far_target.is_some() {
+        &["default", "Go to the pane"]
+    } else {
+        &[]
+    };
     let sound_name = if ping.kind.is_urgent() { "message-new-instant" } else { "complete" };
     let hint =
         if sound { ("sound-name", sound_name.into()) } else { ("suppress-sound", true.into()) };
@@ -69,7 +73,12 @@ pub fn show(ping: &Ping, sound: bool) -> Result<()> {
         let play = ["canberra-gtk-play", "-i", sound_name];
         std::thread::spawn(move || child::run_words(&play, TIMEOUT));
     }
-    let banner = Banner { id, issuer, place: ping.screens.place.clone() };
+    let banner = Banner {
+        id,
+        issuer,
+        place: ping.screens.place.clone(),
+        far_target: ping.screens.far_target.clone(),
+    };
     swap_sent("desktop", &ping.tag, Some(banner)).map(drop)
 }
 
@@ -100,17 +109,24 @@ fn connect() -> zbus::Result<Connection> {
             let issuer = issuer(&listening, &click);
             let mut banners = notes::current::<Banners>("desktop").into_values();
             let banner = banners.find(|banner| banner.id == id && banner.issuer == issuer);
-            if let Some(place) = banner.and_then(|banner| banner.place) {
-                log::failure(go_and_raise(&place));
-            }
+            banner.map(|banner| log::failure(go_and_raise(banner)));
         }
     });
     Ok(bus)
 }
 
 /// X11 terminals name their window in `WINDOWID`. Wayland lets no other program raise one.
-fn go_and_raise(place: &Place) -> Result<()> {
-    let client = navigate::show(place)?;
+fn go_and_raise(banner: Banner) -> Result<()> {
+    let client = match (banner.place, banner.far_target) {
+        (Some(place), _) => navigate::show(&place)?,
+        (None, Some(far)) => {
+            let board = Board::look();
+            let caller = board.last_used_client().context("no client is attached")?;
+            navigate::go(&board, &target::find(&board, &far)?, Some(caller))?;
+            caller.1.clone()
+        }
+        (None, None) => return Ok(()),
+    };
     if let Some(window) = process::variable(client.pid, "WINDOWID") {
         child::run_words(&["xdotool", "windowactivate", &window], TIMEOUT)
             .or_else(|_| child::run_words(&["wmctrl", "-i", "-a", &window], TIMEOUT))

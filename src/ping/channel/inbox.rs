@@ -1,5 +1,6 @@
 //! What a channel that can be answered has, beyond sending.
 
+use crate::sys::{self, state_folder};
 use std::time::Duration;
 
 use anyhow::Result;
@@ -13,6 +14,10 @@ pub type Take<'a> = &'a mut dyn FnMut(Incoming) -> Result<()>;
 pub trait Inbox {
     /// As `Channel::send`, and returns what an answer would refer to.
     fn post(&self, ping: &Ping) -> Result<Posted>;
+
+    /// Tells other machines that read the same messages to stop. Only those after the one that is
+    /// returned are this machine's.
+    fn claim(&self) -> Result<Option<Posted>>;
 
     /// Hands each message after `cursor` to `take` as it comes, and returns within a minute.
     /// `cursor` is that of the last one taken, or null. Messages older than `age` may be left out.
@@ -38,6 +43,7 @@ pub struct Posted {
     pub second: Option<u64>,
 }
 
+#[derive(Clone)]
 pub struct Incoming {
     pub id: String,
     /// In Unix seconds, on the service's clock.
@@ -47,6 +53,7 @@ pub struct Incoming {
     pub content: Content,
 }
 
+#[derive(Clone)]
 pub enum Content {
     /// `quotes` is the id of the message that it replies to.
     Text { words: String, quotes: Option<String> },
@@ -56,6 +63,24 @@ pub enum Content {
     NotText,
     /// It only tells the service's time.
     Clock,
+    /// Another machine, or another program, reads these messages from now on.
+    Claim,
     /// Our own message, or a stranger's.
     Ignored,
+}
+
+const CLAIM: &str = "Away mode is on at machine ";
+
+/// A claim as a message. It names this machine without saying anything about it.
+pub fn claim_text() -> String {
+    format!("{CLAIM}{}.", &sys::digest(&state_folder::path().to_string_lossy())[..8])
+}
+
+impl Content {
+    /// For a message that this program has sent, from whichever machine.
+    pub fn of_own(text: &str) -> Content {
+        let own = claim_text();
+        let is_claim = text.starts_with(CLAIM) && text.len() == own.len();
+        if is_claim && text != own { Content::Claim } else { Content::Ignored }
+    }
 }

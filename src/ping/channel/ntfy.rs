@@ -11,6 +11,7 @@ use serde_json::{Value, json};
 use ureq::{Body, http::Response};
 
 use super::http::{Call, Refused, Url};
+use super::inbox::claim_text;
 use super::pairing::{self, Paired, Pairing};
 use super::route::swap_sent;
 use super::{Button, Channel, Content, Files, Inbox, Incoming, Ping, Posted};
@@ -285,6 +286,13 @@ impl Channel for Ntfy {
     }
 }
 
+fn posted(message: &Value) -> Posted {
+    Posted {
+        id: message["id"].as_str().unwrap_or_default().into(),
+        second: message["time"].as_u64(),
+    }
+}
+
 impl Inbox for Ntfy {
     fn post(&self, ping: &Ping) -> Result<Posted> {
         let buttons = if self.answers { &ping.buttons[..] } else { &[] };
@@ -303,8 +311,13 @@ impl Inbox for Ntfy {
             parts += 1;
         }
         let _ = self.keep_only(&ping.tag, parts);
-        let id = first["id"].as_str().unwrap_or_default().into();
-        Ok(Posted { id, second: first["time"].as_u64() })
+        Ok(posted(&first))
+    }
+
+    fn claim(&self) -> Result<Option<Posted>> {
+        // `up` keeps it from an iPhone, as it does the status.
+        let claim = json!({"message": claim_text(), "priority": 1, "sequence_id": "claim"});
+        Ok(Some(posted(&self.publish("/?up=1", claim)?)))
     }
 
     fn read(&self, cursor: Value, age: Duration, take: Take) -> Result<()> {
@@ -324,7 +337,7 @@ impl Inbox for Ntfy {
             let content = match (event.event.as_str(), event.message.strip_prefix(TAP)) {
                 ("open", _) => Content::Clock,
                 (kind, _) if kind != "message" || is_read => continue,
-                _ if event.tags.iter().any(|tag| tag == OUR_TAG) => Content::Ignored,
+                _ if event.tags.iter().any(|tag| tag == OUR_TAG) => Content::of_own(&event.message),
                 (_, Some(data)) => Content::Tap(data.into()),
                 _ => Content::Text { words: event.message, quotes: None },
             };

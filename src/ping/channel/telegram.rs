@@ -1,6 +1,7 @@
 //! Telegram's Bot API, for the one paired chat.
 
 use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
@@ -10,6 +11,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::http::{self, Call, Refused, Url};
+use super::inbox::claim_text;
 use super::pairing::{self, Paired, Pairing};
 use super::route::swap_sent;
 use super::{Button, Channel, Content, Files, Inbox, Incoming, Ping, Posted};
@@ -24,6 +26,8 @@ const LINK_LASTS: Duration = Duration::from_secs(10 * 60);
 /// The limit is 4096 UTF-16 units, and no text has more of those than bytes.
 const MOST_BYTES: usize = 4096;
 const POLL_SECONDS: u64 = 25;
+/// Polls in a row that another reader may end. One that has lost its claim ends only one or two.
+const MOST_CONFLICTS: u32 = 3;
 
 pub const CHANNEL: Registration = Registration {
     keys: &[NAME],
@@ -74,6 +78,30 @@ impl Telegram {
         Ok(serde_json::from_value(self.call("getUpdates", query)?)?)
     }
 
+    /// A bot cannot read what it has sent, so the claim is the description of its `/status` command.
+    fn claimed_text(&self) -> Result<Option<String>> {
+        let commands =
+            self.call("getMyCommands", json!({"scope": {"type": "all_private_chats"}}))?;
+        Ok(commands[0]["description"].as_str().map(String::from))
+    }
+
+    /// The next updates, or `None` if they are another reader's.
+    fn own_updates(&self, offset: Option<i64>) -> Result<Option<Vec<Value>>> {
+        static CONFLICTS: AtomicU32 = AtomicU32::new(0);
+        let (updates, before) = (self.updates(offset, true), CONFLICTS.swap(0, Ordering::Relaxed));
+        let is_lost = match &updates {
+            Err(error) if error.to_string().contains("terminated by other getUpdates") => {
+                let is_lost =
+                    before == MOST_CONFLICTS || self.claimed_text()? != Some(claim_text());
+                CONFLICTS.store(if is_lost { 0 } else { before + 1 }, Ordering::Relaxed);
+                is_lost
+            }
+            Ok(some) if !some.is_empty() => self.claimed_text()?.is_some_and(|it| is_others(&it)),
+            _ => false,
+        };
+        if is_lost { Ok(None) } else { updates.map(Some) }
+    }
+
     /// With no `parse_mode`, text is only text.
     fn message(&self, words: &str) -> Value {
         json!({"chat_id": self.chat, "text": text::shorten(words, MOST_BYTES), "link_preview_options": {"is_disabled": true}})
@@ -101,6 +129,10 @@ impl Telegram {
             self.call("deleteMessage", json!({"chat_id": self.chat, "message_id": id})).map(drop)
         })
     }
+}
+
+fn is_others(claim: &str) -> bool {
+    matches!(Content::of_own(claim), Content::Claim)
 }
 
 impl Channel for Telegram {
@@ -133,8 +165,31 @@ impl Inbox for Telegram {
         Ok(Posted { id: id.to_string(), second: posted["date"].as_u64() })
     }
 
+    fn claim(&self) -> Result<Option<Posted>> {
+        let before = self.claimed_text()?;
+        if before != Some(claim_text()) {
+            let commands = json!([{"command": "status", "description": claim_text()}]);
+            self.call(
+                "setMyCommands",
+                json!({"commands": commands, "scope": {"type": "all_private_chats"}}),
+            )?;
+        }
+        // The other machine may have acted on a message that it has not yet confirmed.
+        let after_all =
+            Posted { id: i64::MAX.to_string(), second: Some(sys::wall_now().seconds()) };
+        Ok(before.is_some_and(|it| is_others(&it)).then_some(after_all))
+    }
+
     fn read(&self, cursor: Value, _: Duration, take: Take) -> Result<()> {
-        for update in self.updates(cursor.as_i64(), true)? {
+        let Some(updates) = self.own_updates(cursor.as_i64())? else {
+            return take(Incoming {
+                id: String::new(),
+                second: None,
+                cursor,
+                content: Content::Claim,
+            });
+        };
+        for update in updates {
             let (tap, message) = (update["callback_query"]["id"].as_str(), &update["message"]);
             take(Incoming {
                 id: tap.map_or_else(|| message["message_id"].to_string(), String::from),
@@ -184,6 +239,8 @@ fn pair(flags: &clap::ArgMatches, config: &TomlFile) -> Result<Paired> {
     ensure!(valid, "that is no bot token: one looks like 123456:ABC-def");
     let mut bot = Telegram { server, token, chat: 0, user: 0 };
     let me = bot.call("getMe", json!({})).context("Telegram does not take the token")?;
+    // A machine in away mode would take the answer to the link.
+    bot.claim()?;
     let (code, name) = (sys::token(), me["username"].as_str().unwrap_or_default());
     let link = format!("https://t.me/{name}?start={code}");
     pairing::show_link("Open this on your phone, and press Start:", &link)?;

@@ -50,6 +50,8 @@ pub struct Inbox {
     /// When the keyboard was last taken back from a pane.
     taken_back: Time,
     pub notice: String,
+    /// The hosts whose sessions are missing.
+    pub absent: Vec<String>,
     /// The index of the first row on screen, and the screen's lines that the list has.
     pub first: usize,
     pub list_lines: Range<u16>,

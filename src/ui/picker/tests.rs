@@ -24,6 +24,7 @@ fn item(window: u64, standing: Standing, name: &str, title: &str, detail: &str) 
         muted: false,
         name: name.into(),
         agent: crate::agent::ALL[0].about().name.into(),
+        host: None,
         session_id: None,
         pane: Some(format!("%{window}")),
         location: Some(format!("work:{window}.0")),

@@ -67,8 +67,13 @@ pub fn draw(frame: &mut Frame, inbox: &mut Inbox, scene: &Scene) {
 
 fn filter_line(inbox: &Inbox, columns: usize) -> Line<'static> {
     let waiting = inbox.items().filter(|item| item.entry.standing.waits()).count();
+    let absent = match &inbox.absent[..] {
+        [] => String::new(),
+        [host] => format!("✗ {host} is out of reach · "),
+        hosts => format!("✗ {} hosts are out of reach · ", hosts.len()),
+    };
     let counts = format!(
-        "{waiting} waiting · {}/{} ",
+        "{absent}{waiting} waiting · {}/{} ",
         inbox.position().map_or(0, |at| at + 1),
         inbox.items().count()
     );
