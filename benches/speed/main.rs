@@ -2,25 +2,25 @@
 //!
 //! `cargo bench` runs it all. `cargo bench -- 50 rest` runs the sizes and parts that are named.
 
-#[path = "../tests/support/mod.rs"]
+mod cost;
+mod hosts;
+#[path = "../../tests/support/mod.rs"]
 mod support;
+mod terminal;
 
-use std::fs::File;
-use std::io::{Read, Write};
-use std::os::fd::{FromRawFd, OwnedFd};
-use std::os::unix::process::CommandExt;
+use std::io::Write;
 use std::process::{Command, Stdio};
-use std::sync::mpsc::{self, Receiver};
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
+use cost::at_rest;
 use serde_json::json;
 use support::agent::Claude;
 use support::*;
+use terminal::{Terminal, median};
 
 /// For each comparison, and so fewer runs where each takes longer.
 const TIME_SPENT: Duration = Duration::from_secs(10);
-const REST: Duration = Duration::from_secs(60);
 
 fn main() {
     let named: Vec<_> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
@@ -44,6 +44,9 @@ fn main() {
     }
     if wanted("run") {
         relay();
+    }
+    if wanted("hosts") {
+        hosts::run();
     }
 }
 
@@ -83,13 +86,8 @@ fn with_sessions(size: usize, measure: impl FnOnce(&Tmux, &[Claude])) {
     measure(&tmux, &agents);
 }
 
-fn median(mut times: Vec<Duration>) -> f64 {
-    times.sort();
-    times[times.len() / 2].as_secs_f64() * 1000.0
-}
-
 /// From the start of the process to its exit, with its input ready in a file.
-fn time(mut command: Command, input: &[u8]) -> Duration {
+fn time(command: &mut Command, input: &[u8]) -> Duration {
     let mut file = tempfile::NamedTempFile::new().unwrap();
     file.write_all(input).unwrap();
     command.stdin(file.reopen().unwrap()).stdout(Stdio::null());
@@ -109,7 +107,7 @@ fn commands(tmux: &Tmux, claude: &Claude, pause: Duration) {
             .envs(found.get_envs().filter_map(|(name, value)| Some((name, value?))));
         command
     };
-    let timed = |command, input: &[u8]| time(by_path(command), input);
+    let timed = |command, input: &[u8]| time(&mut by_path(command), input);
     let set = |run: usize| {
         timed(tmux.command(&["set", "-p", "-t", "%0", "@baseline", &run.to_string()]), b"")
     };
@@ -146,75 +144,6 @@ fn commands(tmux: &Tmux, claude: &Claude, pause: Duration) {
     }
 }
 
-/// A client on a pty of our own, so that nothing stands between it and the clock.
-struct Terminal {
-    keys: File,
-    output: Receiver<Vec<u8>>,
-}
-
-impl Terminal {
-    fn attach(tmux: &Tmux) -> Terminal {
-        Terminal::run(tmux.home, &mut tmux.command(&["attach", "-t", "work"]))
-    }
-
-    fn run(home: &Home, command: &mut Command) -> Terminal {
-        let (mut master, mut slave, mut size) =
-            (0, 0, libc::winsize { ws_row: 40, ws_col: 160, ws_xpixel: 0, ws_ypixel: 0 });
-        // SAFETY: the pointers are valid for the call, and the two descriptors are then ours alone.
-        let (keys, slave) = unsafe {
-            assert_eq!(
-                libc::openpty(
-                    &mut master,
-                    &mut slave,
-                    std::ptr::null_mut(),
-                    std::ptr::null_mut(),
-                    &raw mut size
-                ),
-                0
-            );
-            (File::from_raw_fd(master), OwnedFd::from_raw_fd(slave))
-        };
-        let own_terminal = || {
-            Ok(rustix::process::setsid()
-                .and_then(|_| rustix::process::ioctl_tiocsctty(rustix::stdio::stdin()))?)
-        };
-        // SAFETY: both calls are allowed between fork and exec.
-        unsafe { command.pre_exec(own_terminal) };
-        home.keep(command.stdin(slave.try_clone().unwrap()).stdout(slave));
-        let (mut screen, (sender, output), mut chunk) =
-            (keys.try_clone().unwrap(), mpsc::channel(), [0; 65536]);
-        std::thread::spawn(move || {
-            while screen
-                .read(&mut chunk)
-                .is_ok_and(|size| size > 0 && sender.send(chunk[..size].to_vec()).is_ok())
-            {
-            }
-        });
-        Terminal { keys, output }
-    }
-
-    fn press(&self, keys: &str) {
-        (&self.keys).write_all(keys.as_bytes()).unwrap();
-    }
-
-    /// The median time from `cause` until `shown` is written to the terminal.
-    fn measure(&self, name: &str, shown: &str, cause: impl Fn(), undo: impl Fn()) {
-        let once = |_| {
-            sleep(Duration::from_millis(300));
-            self.output.try_iter().for_each(drop);
-            let (began, mut written) = (Instant::now(), Vec::new());
-            cause();
-            while !String::from_utf8_lossy(&written).contains(shown) {
-                written.extend(self.output.recv_timeout(Duration::from_secs(10)).expect(name));
-            }
-            let took = began.elapsed();
-            undo();
-            took
-        };
-        println!("  {name:<24}{:6.2} ms", median((0..11).map(once).collect()));
-    }
-}
-
 fn to_the_screen(tmux: &Tmux, claude: &Claude) {
     let terminal = Terminal::attach(tmux);
     let fails = || claude.hook(event("StopFailure", json!({})));
@@ -242,27 +171,6 @@ fn to_the_screen(tmux: &Tmux, claude: &Claude) {
         "arrived",
         || terminal.press("\x02A"),
         || terminal.press("\x03"),
-    );
-}
-
-fn at_rest(tmux: &Tmux, what: &str) {
-    let _terminal = Terminal::attach(tmux);
-    let folder = |pid| std::path::PathBuf::from(format!("/proc/{pid}"));
-    let number = |text: &str| text.split_whitespace().next().unwrap().parse::<f64>().unwrap();
-    let nanoseconds = |pid| {
-        let threads = folder(pid).join("task").read_dir().expect("this part needs Linux").flatten();
-        threads.map(|thread| number(&tmux.home.read(thread.path().join("schedstat")))).sum::<f64>()
-    };
-    sleep(Duration::from_secs(12));
-    let pids = [tmux.home.watcher(), tmux.pid];
-    let before = pids.map(nanoseconds);
-    sleep(REST);
-    let [own, server] =
-        [0, 1].map(|at| (nanoseconds(pids[at]) - before[at]) / REST.as_nanos() as f64 * 100.0);
-    let status = tmux.home.read(folder(pids[0]).join("status"));
-    let resident = number(status.split("VmRSS:").nth(1).unwrap()) / 1024.0;
-    println!(
-        "\nat rest, with {what}: the watcher {own:.3}% of a core and {resident:.1} MB, tmux {server:.3}%"
     );
 }
 
