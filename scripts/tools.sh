@@ -36,16 +36,29 @@ forge() {
     [ -e "$folder/.complete" ] && echo "$folder"
 }
 
+# Prints the path of Twilio's OpenAPI description (MIT licence), from Twilio's own package.
+twilio_description() {
+    local folder=$tools/twilio-8.3.2 file=package/src/services/twilio-api/twilio_api_v2010.json
+    if [ ! -e "$folder/$file" ]; then
+        mkdir -p "$folder"
+        (cd "$folder" && tar -xzf "$(npm pack --silent @twilio/cli-core@8.3.2)" "$file") || return
+    fi
+    echo "$folder/$file"
+}
+
 # What `cargo test` runs.
 need_for_tests() {
-    need tmux git
+    need tmux git npm
     if [ "$(uname)" = Linux ]; then
         need ps:procps dbus-daemon:dbus dunst Xvfb:xvfb xdotool bwrap:bubblewrap python3 \
-            ssh:openssh-client /usr/sbin/sshd:openssh-server \
+            ssh:openssh-client /usr/sbin/sshd:openssh-server openssl /usr/sbin/exim4:exim4-daemon-light \
+            /usr/lib/dovecot/imap:dovecot-imapd /usr/lib/dovecot/lmtp:dovecot-lmtpd \
             /usr/share/fonts/truetype/dejavu/DejaVuSans.ttf:fonts-dejavu-core
     fi
     if ! has ntfy && has micromamba; then
         PATH=$PATH:$(forge ntfy=2.21.0)/bin
     fi
     need ntfy
+    TWILIO_OPENAPI=$(twilio_description)
+    export TWILIO_OPENAPI
 }

@@ -7,6 +7,7 @@ mod away;
 pub mod cmd;
 pub mod core;
 pub mod hosts;
+pub mod mail;
 mod ping;
 mod relay;
 pub mod sessions;

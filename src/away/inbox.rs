@@ -165,7 +165,11 @@ fn press_afar(channel: String, data: String, tap: Incoming) {
 
 fn understand(channel: &str, inbox: &dyn Inbox, incoming: &Incoming) -> Result<Outcome> {
     const OFF: &str = "Away mode was off when you sent this, so it went nowhere.";
-    if matches!(incoming.content, Content::Clock | Content::Ignored) {
+    if let Content::Undelivered { id, why } = &incoming.content {
+        outbox::note_result::<()>(channel, &Err(anyhow::Error::msg(why.clone())));
+        log::failure(shown::take_back(channel, id));
+    }
+    if matches!(incoming.content, Content::Clock | Content::Ignored | Content::Undelivered { .. }) {
         return Ok(Outcome::Nothing);
     }
     let is_claim = matches!(incoming.content, Content::Claim);
@@ -185,7 +189,11 @@ fn understand(channel: &str, inbox: &dyn Inbox, incoming: &Incoming) -> Result<O
     let end_of = |second| clock.to_time(WallTime::from_seconds(second + 1));
     let written = incoming.second.map_or(sys::now(), end_of);
     if written <= bookmark.counts_from || !is_ours {
-        return Ok(if bookmark.was_lost { Outcome::Nothing } else { too_early() });
+        return Ok(match () {
+        () if bookmark.was_lost => Outcome::Nothing,
+        () if written <= bookmark.counts_from => too_early(),
+        () => Outcome::Answer("Away mode is ready only now, so that went nowhere. Send /status to see what waits.".into()),
+    });
     }
     let (words, quotes) = match &incoming.content {
         Content::Tap(data) => {
@@ -195,7 +203,8 @@ fn understand(channel: &str, inbox: &dyn Inbox, incoming: &Incoming) -> Result<O
             }));
         }
         Content::Text { words, quotes } => (words, quotes),
-        _ => return Ok(Outcome::Answer("Only text can be passed on.".into())),
+        Content::Unclear(why) => return Ok(Outcome::Answer((*why).into())),
+        _ => return Ok(Outcome::Nothing),
     };
     let board = Board::load();
     let mut rows = board.rows();

@@ -46,6 +46,11 @@ pub fn status() -> String {
         routes.iter().filter(|route| route.answerable && route.reach != Reach::ThisMachine);
     let public = paired.filter(|route| route.channel.inbox().is_none());
     lines.extend(public.map(|route| format!("{} is public, so it only sends.", route.name)));
+    lines.extend(routes.iter().filter_map(|route| {
+        let caveat =
+            route.channel.inbox()?.check().unwrap_or_else(|why| Some(format!("{why:#}")))?;
+        Some(format!("{}: {caveat}.", route.name))
+    }));
     lines.extend(modes.is_muted(now).then(|| "Pings are muted: run `claude-state unmute`.".into()));
     lines.join("\n")
 }

@@ -221,6 +221,13 @@ fn pings() -> Vec<Finding> {
         [] => Finding::Note("pings are off: `claude-state install --pings` turns them on".into()),
         _ => Finding::Good(format!("pings go to: {}", names.join(", "))),
     }];
+    findings.extend(routes.iter().filter_map(|route| match route.channel.inbox()?.check() {
+        Ok(advice) => Some(Finding::Note(format!("{}: {}", route.name, advice?))),
+        Err(why) => Some(Finding::bad(
+            format!("{}: {why:#}", route.name),
+            format!("put that right, or run `claude-state pair {}` again", route.name),
+        )),
+    }));
     for (name, (at, why)) in outbox::failures().into_iter().filter(|(name, _)| {
         names.iter().any(|used| used.starts_with(name.trim_end_matches(" inbox")))
     }) {

@@ -12,6 +12,7 @@ pub mod names;
 mod observation;
 mod presence;
 pub mod program_status;
+pub mod quoting;
 mod record;
 pub mod routing;
 mod rule;

@@ -65,3 +65,10 @@ pub fn all(channel: &str) -> Vec<Shown> {
 pub fn forget(channel: &str) -> Result<()> {
     notes::update(&note(channel), Vec::<Shown>::clear)
 }
+
+/// For a ping that never arrived after all.
+pub fn take_back(channel: &str, id: &str) -> Result<()> {
+    in_turn(channel, || {
+        notes::update(&note(channel), |all: &mut Vec<Shown>| all.retain(|it| it.posted.id != id))
+    })
+}

@@ -229,11 +229,13 @@ class Case(unittest.TestCase):
     """The tests of a class share a stage, with `agents` set up and trusted. Each has its own panes."""
 
     agents: list[type] = []
+    variables: dict[str, str] = {}
 
     @classmethod
     def setUpClass(cls) -> None:
         cls.stage = Stage([agent.program() for agent in cls.agents])
         cls.model = cls.stage.model
+        cls.stage.env |= cls.variables
         cls.addClassCleanup(cls.stage.close)
         for agent in cls.agents:
             agent.configure(cls.stage)

@@ -64,7 +64,7 @@ pub fn printed(hook: Child) -> Value {
     }
 }
 
-fn decision(hook: Child) -> Value {
+pub fn decision(hook: Child) -> Value {
     printed(hook)["hookSpecificOutput"]["decision"].take()
 }
 

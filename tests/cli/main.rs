@@ -6,6 +6,8 @@ mod bar;
 #[cfg(target_os = "linux")]
 mod desktop;
 #[cfg(target_os = "linux")]
+mod email;
+#[cfg(target_os = "linux")]
 mod faults;
 mod hook;
 #[cfg(target_os = "linux")]
@@ -31,3 +33,4 @@ mod soak;
 #[path = "../support/mod.rs"]
 mod support;
 mod watcher;
+mod whatsapp;

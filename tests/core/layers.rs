@@ -8,9 +8,9 @@ use syn::visit::Visit;
 use syn::{Item, UseTree};
 
 /// From the top. A folder uses only those after it.
-const LAYERS: [&str; 13] = [
-    "cmd", "watcher", "relay", "ui", "away", "ping", "sessions", "hosts", "agent", "setup", "tmux",
-    "sys", "core",
+const LAYERS: [&str; 14] = [
+    "cmd", "watcher", "relay", "ui", "away", "ping", "sessions", "hosts", "mail", "agent", "setup",
+    "tmux", "sys", "core",
 ];
 
 /// The names in a path, from the crate's root.

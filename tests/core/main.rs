@@ -1,6 +1,7 @@
 //! The core and the agents' adapters, in virtual time.
 
 mod layers;
+mod mail;
 mod names;
 mod pings;
 mod properties;

@@ -3,9 +3,11 @@
 
 pub mod agent;
 pub mod disk;
+pub mod mail;
 pub mod ntfy;
 pub mod sshd;
 pub mod telegram;
+pub mod twilio;
 pub mod web;
 
 use std::fmt::Debug;

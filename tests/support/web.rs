@@ -2,6 +2,7 @@
 
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::{TcpListener, TcpStream};
+use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::{Arc, Mutex};
 
 use serde_json::Value;
@@ -10,7 +11,9 @@ use serde_json::Value;
 pub struct Request {
     /// The method and the path.
     pub line: String,
+    /// JSON, or the fields of a form.
     pub body: Value,
+    pub authorization: String,
     pub user_agent: String,
 }
 
@@ -59,6 +62,10 @@ impl Web {
     }
 }
 
+pub fn fields(form: &[u8]) -> Value {
+    form_urlencoded::parse(form).collect()
+}
+
 fn read(stream: &TcpStream) -> Option<Request> {
     let mut reader = BufReader::new(stream);
     let head: Vec<_> =
@@ -71,11 +78,19 @@ fn read(stream: &TcpStream) -> Option<Request> {
     reader.read_exact(&mut body).ok()?;
     Some(Request {
         line: head.first()?.trim_end_matches(" HTTP/1.1").into(),
-        body: serde_json::from_slice(&body).unwrap_or_default(),
+        body: match header("content-type") {
+            Some("application/x-www-form-urlencoded") => fields(&body),
+            _ => serde_json::from_slice(&body).unwrap_or_default(),
+        },
+        authorization: header("authorization").unwrap_or_default().into(),
         user_agent: header("user-agent").unwrap_or_default().into(),
     })
 }
 
+/// From below the range that the system hands out, so that no connection takes it meanwhile.
 pub fn free_port() -> u16 {
-    TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port()
+    static TAKEN: AtomicU32 = AtomicU32::new(0);
+    let next = || (std::process::id() % 100 * 100 + TAKEN.fetch_add(1, Ordering::Relaxed)) % 10_000;
+    let mut ports = std::iter::repeat_with(|| 20_000 + next() as u16);
+    ports.find(|port| TcpListener::bind(("127.0.0.1", *port)).is_ok()).unwrap()
 }

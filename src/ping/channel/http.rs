@@ -4,6 +4,8 @@ use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use anyhow::{Result, anyhow};
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use ureq::http::{Request, Response};
@@ -13,6 +15,7 @@ use ureq::{Agent, Body, Error, Timeout};
 use crate::core::{secrets, text};
 
 pub const TIMEOUT: Duration = Duration::from_secs(10);
+const JSON: &str = "application/json";
 
 /// It may be a secret, so it has no `Display` and no `Debug`.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
@@ -51,6 +54,11 @@ pub struct Refused {
 }
 
 impl Refused {
+    /// For a failure of another kind that is worth trying again.
+    pub fn for_now(why: String, pause: Option<Duration>) -> anyhow::Error {
+        Refused { why, status: None, answer: Value::Null, pause }.into()
+    }
+
     pub fn of(error: &anyhow::Error) -> Option<&Refused> {
         error.downcast_ref()
     }
@@ -71,7 +79,10 @@ pub struct Call<'a> {
     pub method: &'a str,
     pub url: String,
     pub token: Option<&'a str>,
-    pub body: Option<Value>,
+    /// With it, `token` is this user's password.
+    pub user: Option<&'a str>,
+    /// Its media type and its text.
+    pub body: Option<(&'static str, String)>,
     pub within: Duration,
     pub user_agent: &'a str,
 }
@@ -79,11 +90,11 @@ pub struct Call<'a> {
 impl<'a> Call<'a> {
     pub fn new(method: &'a str, url: String) -> Call<'a> {
         let user_agent = concat!("claude-state/", env!("CARGO_PKG_VERSION"));
-        Call { method, url, token: None, body: None, within: TIMEOUT, user_agent }
+        Call { method, url, token: None, user: None, body: None, within: TIMEOUT, user_agent }
     }
 
     pub fn post(url: String, body: Value) -> Call<'a> {
-        Call { body: Some(body), ..Call::new("POST", url) }
+        Call { body: Some((JSON, body.to_string())), ..Call::new("POST", url) }
     }
 
     /// The response, whatever its status.
@@ -100,13 +111,13 @@ impl<'a> Call<'a> {
             config.timeout_connect(Some(Duration::from_secs(5))).build().into()
         });
         let mut request = Request::builder().method(self.method).uri(&self.url);
-        request = request
-            .header("User-Agent", self.user_agent)
-            .header("Content-Type", "application/json");
+        let (media_type, body) = self.body.clone().unwrap_or((JSON, String::new()));
+        request = request.header("User-Agent", self.user_agent).header("Content-Type", media_type);
         if let Some(token) = self.token {
-            request = request.header("Authorization", format!("Bearer {token}"));
+            let basic = |user| format!("Basic {}", STANDARD.encode(format!("{user}:{token}")));
+            request =
+                request.header("Authorization", self.user.map_or(format!("Bearer {token}"), basic));
         }
-        let body = self.body.as_ref().map(Value::to_string).unwrap_or_default();
         let request = request
             .body(body)
             .map_err(|_| anyhow!("the URL or the token has a character that it cannot have"))?;
@@ -157,10 +168,7 @@ impl<'a> Call<'a> {
 
 fn describe(error: Error) -> anyhow::Error {
     use std::io::ErrorKind::{ConnectionRefused, HostUnreachable, NetworkDown, NetworkUnreachable};
-    let unreached = |why: String| {
-        let why = format!("cannot connect: {why}");
-        Refused { why, status: None, answer: Value::Null, pause: None }.into()
-    };
+    let unreached = |why: String| Refused::for_now(format!("cannot connect: {why}"), None);
     let no_route = [ConnectionRefused, HostUnreachable, NetworkUnreachable, NetworkDown];
     match error {
         Error::Io(error) if no_route.contains(&error.kind()) => unreached(error.kind().to_string()),

@@ -26,6 +26,11 @@ pub trait Inbox {
     /// Sends plain text, as a reply to the user's message with this id where the service has replies.
     fn say(&self, words: &str, in_reply_to: Option<&str>) -> Result<()>;
 
+    /// Asks the service now whether answers can come. Returns what the user has to do first or soon.
+    fn check(&self) -> Result<Option<String>> {
+        Ok(None)
+    }
+
     /// Says what came of the tap with this id.
     fn acknowledge(&self, _tap: &str, words: &str) -> Result<()> {
         self.say(words, None)
@@ -59,8 +64,10 @@ pub enum Content {
     Text { words: String, quotes: Option<String> },
     /// The data of a button.
     Tap(String),
-    /// Such as a photo.
-    NotText,
+    /// Nothing can be passed on, and the sender is told this.
+    Unclear(&'static str),
+    /// The service has given up on our message with this id.
+    Undelivered { id: String, why: String },
     /// It only tells the service's time.
     Clock,
     /// Another machine, or another program, reads these messages from now on.
@@ -77,6 +84,8 @@ pub fn claim_text() -> String {
 }
 
 impl Content {
+    pub const NOT_TEXT: Content = Content::Unclear("Only text can be passed on.");
+
     /// For a message that this program has sent, from whichever machine.
     pub fn of_own(text: &str) -> Content {
         let own = claim_text();

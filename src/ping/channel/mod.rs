@@ -3,6 +3,7 @@
 mod command;
 mod desktop;
 mod discord;
+mod email;
 mod freedesktop;
 pub mod http;
 mod inbox;
@@ -15,6 +16,7 @@ mod slack;
 mod telegram;
 mod terminal;
 mod tmux_message;
+mod whatsapp;
 
 pub use desktop::{advice as desktop_advice, is_available as has_desktop};
 pub use inbox::{Content, Inbox, Incoming, Posted, Take};
@@ -31,6 +33,8 @@ pub const ALL: &[Registration] = &[
     slack::CHANNEL,
     discord::CHANNEL,
     telegram::CHANNEL,
+    email::CHANNEL,
+    whatsapp::CHANNEL,
 ];
 
 pub fn pairings() -> impl Iterator<Item = &'static Pairing> {

@@ -2,6 +2,7 @@
 
 use std::io::{self, IsTerminal, Write};
 use std::path::PathBuf;
+use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use qrcode::QrCode;
@@ -11,6 +12,10 @@ use toml_edit::DocumentMut;
 
 use crate::sys::toml_file::TomlFile;
 use crate::sys::{dirs, files};
+
+/// How long `pair` waits for the user.
+pub const WAITS: Duration = Duration::from_mins(10);
+pub const READY: &str = "Paired. Run `claude-state away start` when you leave.";
 
 pub struct Pairing {
     /// The subcommand of `pair`.
@@ -38,12 +43,16 @@ pub fn store(key: &str, pairing: &impl Serialize) -> Result<()> {
     files::replace(&pairings_path(), all.to_string().as_bytes())
 }
 
+pub fn tell(words: &str) -> Result<()> {
+    Ok(writeln!(io::stdout(), "{words}")?)
+}
+
 pub fn show_link(invitation: &str, link: &str) -> Result<()> {
     // Black on white, whatever the terminal's colours are.
     let (on, off) = if io::stdout().is_terminal() { ("\x1b[30;107m", "\x1b[0m") } else { ("", "") };
     let code = QrCode::new(link)?.render::<Dense1x2>().build();
     let code: String = code.lines().map(|line| format!("{on}{line}{off}\n")).collect();
-    Ok(writeln!(io::stdout(), "{invitation}\n\n{code}\n{link}\n")?)
+    tell(&format!("{invitation}\n\n{code}\n{link}\n"))
 }
 
 /// One line of stdin, not echoed. An argument would show in the list of processes.
@@ -52,6 +61,6 @@ pub fn read_secret(prompt: &str) -> Result<String> {
         true => rpassword::prompt_password(format!("{prompt}: "))?,
         false => io::stdin().lines().next().transpose()?.unwrap_or_default(),
     };
-    ensure!(!line.trim().is_empty(), "no token came on stdin");
+    ensure!(!line.trim().is_empty(), "nothing came on stdin");
     Ok(line.trim().into())
 }

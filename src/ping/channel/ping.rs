@@ -1,10 +1,12 @@
 //! A ping in words, as a channel gets it.
 
+use serde::{Deserialize, Serialize};
+
 use crate::core::schedule::Kind;
 use crate::core::{State, text};
 use crate::tmux::Screens;
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Button {
     pub label: String,
     /// The token of the waiting hook, a colon, and the choice.
@@ -14,6 +16,34 @@ pub struct Button {
 impl Button {
     pub fn new(label: &str, token: &str, choice: &str) -> Button {
         Button { label: label.into(), data: format!("{token}:{choice}") }
+    }
+
+    /// What is typed for it where there are no buttons: `allow`, `deny`, or an option's number.
+    pub fn word(&self) -> String {
+        let choice = self.data.rsplit(':').next().unwrap_or_default();
+        choice.parse::<usize>().map_or(choice.into(), |index| (index + 1).to_string())
+    }
+
+    /// The line that offers it there, with `code` before its word.
+    pub fn offer(&self, code: &str) -> String {
+        match self.word() {
+            word if word.eq_ignore_ascii_case(&self.label) => format!("{code}{word}"),
+            number => format!("{code}{number} ({})", self.label),
+        }
+    }
+
+    /// The one that is meant, by its word or its label, as a phone would type it.
+    pub fn typed<'a>(all: &'a [Button], typed: &str) -> Option<&'a Button> {
+        let typed = typed.trim().trim_end_matches(['.', '!']).to_lowercase();
+        let fits = |it: &&Button| {
+            let word = it.word();
+            matches!((&*word, &*typed), ("allow", "yes") | ("deny", "no"))
+                || word == typed
+                || it.label.to_lowercase() == typed
+        };
+        // An option's label can be another's number.
+        let mut fitting = all.iter().filter(fits);
+        fitting.next().filter(|_| fitting.next().is_none())
     }
 }
 

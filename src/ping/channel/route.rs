@@ -109,6 +109,22 @@ impl Route {
         Route { answerable: true, ..self.outside(when.or(Some(When::Away)), detail) }
     }
 
+    /// For a channel that only `pair` makes, and whose settings are `when` and `detail`.
+    pub fn of_pairing<C: Channel + DeserializeOwned + 'static>(
+        files: &Files,
+        key: &'static str,
+    ) -> Result<Vec<Route>> {
+        #[derive(Default, Deserialize)]
+        #[serde(deny_unknown_fields)]
+        struct Settings {
+            when: Option<When>,
+            detail: Option<bool>,
+        }
+        let Settings { when, detail } = files.setting(key)?.unwrap_or_default();
+        let route = |channel: C| Route::local(key, channel).paired(files, when, detail);
+        Ok(files.pairings.get(&[key])?.map(route).into_iter().collect())
+    }
+
     /// For a channel whose settings are a `url`, `when` and `detail`.
     pub fn webhook<C: Channel + 'static>(
         files: &Files,

@@ -22,7 +22,6 @@ use crate::sys::{self, notes};
 
 const NAME: &str = "telegram";
 const SERVER: &str = "https://api.telegram.org";
-const LINK_LASTS: Duration = Duration::from_secs(10 * 60);
 /// The limit is 4096 UTF-16 units, and no text has more of those than bytes.
 const MOST_BYTES: usize = 4096;
 const POLL_SECONDS: u64 = 25;
@@ -117,7 +116,7 @@ impl Telegram {
         if !is_paired(&message["from"], &message["chat"]) {
             return Content::Ignored;
         }
-        let Some(words) = message["text"].as_str() else { return Content::NotText };
+        let Some(words) = message["text"].as_str() else { return Content::NOT_TEXT };
         let quoted = message["reply_to_message"]["message_id"].as_i64();
         // A message that was answered stays, as part of the chat.
         let _ = notes::update(NAME, |sent: &mut Sent| sent.retain(|_, id| Some(*id) != quoted));
@@ -245,7 +244,7 @@ fn pair(flags: &clap::ArgMatches, config: &TomlFile) -> Result<Paired> {
     let link = format!("https://t.me/{name}?start={code}");
     pairing::show_link("Open this on your phone, and press Start:", &link)?;
     let (began, mut offset) = (Instant::now(), None);
-    while began.elapsed() < LINK_LASTS {
+    while began.elapsed() < pairing::WAITS {
         for update in bot.updates(offset, true).or_else(wait_out)? {
             offset = update["update_id"].as_i64().map(|id| id + 1);
             let message = &update["message"];
@@ -260,8 +259,7 @@ fn pair(flags: &clap::ArgMatches, config: &TomlFile) -> Result<Paired> {
             // Message ids start anew in another chat.
             notes::update(NAME, Sent::clear)?;
             pairing::store(NAME, &bot)?;
-            let message = "Paired. Run `claude-state away start` when you leave.";
-            return Ok(Paired { route: NAME, cursor: offset.into(), message });
+            return Ok(Paired { route: NAME, cursor: offset.into(), message: pairing::READY });
         }
     }
     bail!("the link was not opened within ten minutes")
