@@ -91,11 +91,11 @@ pub fn run() {
 
 fn to_the_screen(here: &Tmux, far: &Claude) {
     let terminal = Terminal::attach(here);
-    let left = |text| here.set("status-left", text);
-    terminal.measure("bare tmux set -g to bar", "bare", || left("bare"), || left(""));
+    let bare = terminal.bare_set(here);
     let hook = |name| far.hook(event(name, json!({})));
-    terminal.measure(
+    terminal.compare(
         "far hook to bar",
+        bare,
         "! host-0:project-0",
         || hook("StopFailure"),
         || hook("Interrupt"),

@@ -2,6 +2,7 @@
 //!
 //! `cargo bench` runs it all. `cargo bench -- 50 rest` runs the sizes and parts that are named.
 
+mod changes;
 mod cost;
 mod hosts;
 #[path = "../../tests/support/mod.rs"]
@@ -20,20 +21,31 @@ use support::*;
 use terminal::{Terminal, median};
 
 /// For each comparison, and so fewer runs where each takes longer.
-const TIME_SPENT: Duration = Duration::from_secs(10);
+const TIME_SPENT: Duration = Duration::from_secs(5);
 
 fn main() {
     let named: Vec<_> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
     let wanted = |part: &str| named.is_empty() || named.iter().any(|name| name == part);
     for size in [1, 50, 200, 500].into_iter().filter(|size| wanted(&size.to_string())) {
-        with_sessions(size, |tmux, agents| {
+        with_sessions(size, 10, |tmux, agents| {
             println!("\n{size} sessions, {}", tmux.run(&["-V"]));
             commands(tmux, &agents[0], Duration::from_millis(30 + size as u64 / 4));
             to_the_screen(tmux, &agents[0]);
+            changes::bytes_drawn(tmux, &agents[0]);
+            changes::all_at_once(tmux, agents);
+        });
+    }
+    if wanted("windows") {
+        with_sessions(500, 500, |tmux, agents| {
+            println!("\n500 sessions in one tmux session");
+            to_the_bar(&Terminal::attach(tmux), tmux, &agents[0]);
         });
     }
     if wanted("rest") {
-        with_sessions(50, |tmux, _| at_rest(tmux, "50 sessions"));
+        with_sessions(50, 10, |tmux, _| at_rest(tmux, "50 sessions at rest"));
+    }
+    if wanted("title") {
+        changes::spinning_title();
     }
     if wanted("noticing") {
         let home = Home::new();
@@ -50,7 +62,8 @@ fn main() {
     }
 }
 
-fn with_sessions(size: usize, measure: impl FnOnce(&Tmux, &[Claude])) {
+/// `windows` is how many each tmux session has.
+fn with_sessions(size: usize, windows: usize, measure: impl FnOnce(&Tmux, &[Claude])) {
     let home = Home::new();
     home.collect_pings("");
     home.run(&["install"]);
@@ -64,20 +77,22 @@ fn with_sessions(size: usize, measure: impl FnOnce(&Tmux, &[Claude])) {
     let agents: Vec<_> =
         (0..size).map(|number| Claude::start(&tmux, &format!("project-{number}"))).collect();
     for (number, claude) in agents.iter().enumerate().skip(1) {
-        // Ten windows to a session. tmux itself is slow to draw hundreds of tabs.
-        let session = format!("session-{}", (number - 1) / 10);
-        if number % 10 == 1 {
-            tmux.run(&["new-session", "-d", "-s", &session, "exec sleep 3600"]);
+        if windows < size {
+            let (session, index) =
+                (format!("session-{}", (number - 1) / windows), (number - 1) % windows);
+            if index == 0 {
+                tmux.run(&["new-session", "-d", "-s", &session, "exec sleep 3600"]);
+            }
+            // The first takes the place of the session's own window.
+            tmux.run(&[
+                "move-window",
+                "-dk",
+                "-s",
+                &claude.pane,
+                "-t",
+                &format!("{session}:{index}"),
+            ]);
         }
-        // The first takes the place of the session's own window.
-        tmux.run(&[
-            "move-window",
-            "-dk",
-            "-s",
-            &claude.pane,
-            "-t",
-            &format!("{session}:{}", (number - 1) % 10),
-        ]);
         claude.work();
         claude.finish(&format!("I **changed** {}. {}", words(12), words(150)));
     }
@@ -142,36 +157,55 @@ fn commands(tmux: &Tmux, claude: &Claude, pause: Duration) {
             own(&arguments)
         });
     }
+    // Whether it passes does not matter here.
+    compare("doctor", "list-panes -a", &list_panes, &|_| {
+        let began = Instant::now();
+        tmux.ask(&["doctor"]);
+        began.elapsed()
+    });
 }
 
-fn to_the_screen(tmux: &Tmux, claude: &Claude) {
-    let terminal = Terminal::attach(tmux);
-    let fails = || claude.hook(event("StopFailure", json!({})));
-    let rests = || claude.hook(event("Interrupt", json!({})));
-    let left = |text| tmux.set("status-left", text);
-    terminal.measure("bare tmux set -g to bar", "bare", || left("bare"), || left(""));
-    terminal.measure("hook to bar", "! project-0", fails, rests);
-    terminal.measure(
+fn to_the_bar(terminal: &Terminal, tmux: &Tmux, claude: &Claude) {
+    let hook = |name| claude.hook(event(name, json!({})));
+    let bare = terminal.bare_set(tmux);
+    terminal.compare(
+        "hook to bar",
+        bare,
+        "! project-0",
+        || hook("StopFailure"),
+        || hook("Interrupt"),
+    );
+    terminal.compare(
         "registry to bar",
+        bare,
         "! project-0",
         || claude.status("waiting"),
         || claude.status("idle"),
     );
-    fails();
+}
+
+fn to_the_screen(tmux: &Tmux, claude: &Claude) {
+    let terminal = Terminal::attach(tmux);
+    to_the_bar(&terminal, tmux, claude);
+    let bare = terminal.bare_set(tmux);
+    claude.hook(event("StopFailure", json!({})));
     let tty = tmux.run(&["display", "-p", "-t", &claude.pane, "#{pane_tty}"]);
     std::fs::write(tty, "arrived").unwrap();
-    terminal.measure(
+    terminal.compare(
         "key to jump",
+        bare,
         "arrived",
         || terminal.press("\x02a"),
         || _ = tmux.run(&["select-window", "-t", "%0"]),
     );
-    terminal.measure(
+    terminal.compare(
         "key to pick",
+        bare,
         "arrived",
         || terminal.press("\x02A"),
         || terminal.press("\x03"),
     );
+    claude.hook(event("Interrupt", json!({})));
 }
 
 /// Each with and without `run`, in turns.
@@ -184,10 +218,10 @@ fn relay() {
     sleep(Duration::from_secs(1));
     let echo = |terminal: &Terminal| {
         sleep(Duration::from_millis(10));
-        terminal.output.try_iter().for_each(drop);
+        terminal.bytes_written();
         let began = Instant::now();
         terminal.press("x");
-        terminal.output.recv().map(|_| began.elapsed()).unwrap()
+        terminal.output.lock().unwrap().recv().map(|_| began.elapsed()).unwrap()
     };
     let (bare, ours) = (0..300).map(|_| (echo(&terminals[0]), echo(&terminals[1]))).unzip();
     println!("\na key's echo: {:.3} ms, and {:.3} ms under run", median(bare), median(ours));

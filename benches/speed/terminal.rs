@@ -5,6 +5,7 @@ use std::io::{Read, Write};
 use std::os::fd::{FromRawFd, OwnedFd};
 use std::os::unix::process::CommandExt;
 use std::process::Command;
+use std::sync::Mutex;
 use std::sync::mpsc::{self, Receiver};
 use std::thread::sleep;
 use std::time::{Duration, Instant};
@@ -21,7 +22,7 @@ pub fn median(mut times: Vec<Duration>) -> f64 {
 pub struct Terminal {
     pid: u32,
     keys: File,
-    pub output: Receiver<Vec<u8>>,
+    pub output: Mutex<Receiver<Vec<u8>>>,
 }
 
 impl Terminal {
@@ -62,28 +63,59 @@ impl Terminal {
             {
             }
         });
-        Terminal { pid, keys, output }
+        Terminal { pid, keys, output: output.into() }
+    }
+
+    /// Since the last call.
+    pub fn bytes_written(&self) -> usize {
+        self.output.lock().unwrap().try_iter().map(|chunk| chunk.len()).sum()
     }
 
     pub fn press(&self, keys: &str) {
         (&self.keys).write_all(keys.as_bytes()).unwrap();
     }
 
+    pub fn bare_set(&self, tmux: &Tmux) -> f64 {
+        let left = |text| tmux.set("status-left", text);
+        self.measure("bare", || left("bare"), || left(""))
+    }
+
+    pub fn compare(
+        &self,
+        name: &str,
+        bare: f64,
+        shown: &str,
+        cause: impl Fn() + Sync,
+        undo: impl Fn(),
+    ) {
+        let ours = self.measure(shown, cause, undo);
+        println!("  {name:<24}{ours:6.2} ms  {:.2} x tmux set -g ({bare:.2} ms)", ours / bare);
+    }
+
     /// The median time from `cause` until `shown` is written to the terminal.
-    pub fn measure(&self, name: &str, shown: &str, cause: impl Fn(), undo: impl Fn()) {
+    fn measure(&self, shown: &str, cause: impl Fn() + Sync, undo: impl Fn()) -> f64 {
         let once = |_| {
             sleep(Duration::from_millis(300));
-            self.output.try_iter().for_each(drop);
-            let (began, mut written) = (Instant::now(), Vec::new());
-            cause();
-            while !String::from_utf8_lossy(&written).contains(shown) {
-                written.extend(self.output.recv_timeout(Duration::from_secs(10)).expect(name));
-            }
-            let took = began.elapsed();
+            self.bytes_written();
+            // On a thread, since the screen can change before the cause has ended.
+            let took = std::thread::scope(|scope| {
+                let (began, mut written) = (Instant::now(), Vec::new());
+                scope.spawn(&cause);
+                while !String::from_utf8_lossy(&written).contains(shown) {
+                    written.extend(
+                        self.output
+                            .lock()
+                            .unwrap()
+                            .recv_timeout(Duration::from_secs(10))
+                            .expect(shown),
+                    );
+                }
+                began.elapsed()
+            });
             undo();
             took
         };
-        println!("  {name:<24}{:6.2} ms", median((0..11).map(once).collect()));
+        median((0..15).map(once).collect())
     }
 }
 
