@@ -1,6 +1,7 @@
 //! All that the rest of the program asks of an agent.
 
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
@@ -177,6 +178,8 @@ pub struct About {
     pub advice: Option<&'static str>,
     /// Where its pane's title says whether it works.
     pub title: Option<TitleSigns>,
+    /// How long a hook may wait for the phone. It is within the time for which the agent would wait.
+    pub longest_wait: Duration,
     /// Its hooks leave no moment out, so its screen is not read once they have begun.
     pub reports_everything: bool,
     /// A variable that it gives its hooks, if it may run those that were written for another agent.
@@ -197,6 +200,7 @@ impl About {
         hosting: Hosting::OneInEachProcess,
         advice: None,
         title: None,
+        longest_wait: Duration::from_hours(12),
         reports_everything: false,
         borrows_hooks: None,
         folded_paste: r"\[Pasted text #\d+[^\[\]]*\]",

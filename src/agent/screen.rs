@@ -10,6 +10,8 @@ const MENUS: [&str; 3] = ["resume session", "resume a previous", "fork a previou
 struct Style {
     dim: bool,
     inverse: bool,
+    /// The numbers that name its colour, if that is not the default.
+    colour: Option<[u8; 4]>,
 }
 
 /// What stands between the rules above and below the cursor, as one line.
@@ -71,6 +73,18 @@ pub fn prompt(screen: &Capture, marker: char) -> Option<String> {
 pub fn hinted_prompt(screen: &Capture) -> Option<String> {
     let held = prompt(screen, '>').or_else(|| prompt(screen, '*'))?;
     Some(if held.ends_with("your message or @path/to/file") { String::new() } else { held })
+}
+
+/// Whether the box holds a hint in a colour of its own, with the cursor on its first character.
+pub fn has_coloured_hint(screen: &Capture) -> bool {
+    let inside = boxed(screen).unwrap_or_default();
+    let [(_, marker), (' ', _), (_, first), rest @ ..] = &inside[..] else { return false };
+    let mut colours =
+        rest.iter().filter(|(c, _)| !c.is_whitespace()).map(|(_, style)| style.colour);
+    let hint = colours.next().flatten();
+    // Commands and paths in a draft have the marker's colour.
+    let is_apart = hint.is_some() && hint != marker.colour && hint != first.colour;
+    screen.cursor_column == 2 && is_apart && colours.all(|colour| colour == hint)
 }
 
 /// For the same agents, where their title says nothing.
@@ -137,10 +151,19 @@ fn cells(screen: &str) -> Vec<Vec<(char, Style)>> {
                 "" | "0" => style = Style::default(),
                 "2" | "22" => style.dim = code == "2",
                 "7" | "27" => style.inverse = code == "7",
+                "39" => style.colour = None,
                 "38" | "48" | "58" => {
-                    _ = if codes.next() == Some("2") { codes.nth(2) } else { codes.next() }
+                    let count = if codes.next() == Some("2") { 3 } else { 1 };
+                    let mut numbers = [38, 0, 0, 0];
+                    numbers[1..=count]
+                        .fill_with(|| codes.next().and_then(|it| it.parse().ok()).unwrap_or(0));
+                    style.colour = if code == "38" { Some(numbers) } else { style.colour };
                 }
-                _ => {}
+                _ => {
+                    if let Ok(basic @ (30..=37 | 90..=97)) = code.parse() {
+                        style.colour = Some([basic, 0, 0, 0]);
+                    }
+                }
             }
         }
         for c in text.chars() {

@@ -12,9 +12,6 @@ use crate::sessions::store::{self, Key};
 use crate::sessions::{Board, Changes, Modes, reconcile, watcher_link};
 use crate::sys::{self, process};
 
-/// Well within the timeout that `install` gives these hooks. Running out approves nothing.
-const LONGEST: Duration = Duration::from_secs(12 * 3600);
-
 pub fn new(hides_dialog: bool) -> Option<Hold> {
     let hook = process::find(std::process::id())?;
     Some(Hold { token: sys::token(), hook, hides_dialog, answer: None })
@@ -25,7 +22,8 @@ fn waits(session: &Session, token: &str) -> bool {
 }
 
 /// Returns the answer, or none once the dialog was answered at the desk or away mode has ended.
-pub fn wait(key: &Key, token: &str) -> Result<Option<Answer>> {
+/// Running out of time approves nothing.
+pub fn wait(key: &Key, token: &str, longest: Duration) -> Result<Option<Answer>> {
     let (changes, began) = (Changes::subscribe(), Instant::now());
     let is_unanswered = || {
         let mut record = store::read(&key.record).unwrap_or_default();
@@ -37,9 +35,9 @@ pub fn wait(key: &Key, token: &str) -> Result<Option<Answer>> {
     while is_unanswered()
         && Modes::load().user_left().is_some()
         && agent_lives()
-        && began.elapsed() < LONGEST
+        && began.elapsed() < longest
     {
-        changes.wait(Changes::LONGEST);
+        changes.wait(longest.saturating_sub(began.elapsed()));
         watcher_link::ensure_watcher();
     }
     let answer = store::change(key, |session| session.end_hold(token, sys::now()))?.flatten();

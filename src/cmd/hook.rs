@@ -122,7 +122,10 @@ impl Hook {
         {
             log::failure(watcher_link::deliver(Request::Account(key.clone(), account), deadline));
         }
-        let answer = hold.map(|hold| hold::wait(&key, &hold.token)).transpose()?.flatten();
+        let answer = hold
+            .map(|hold| hold::wait(&key, &hold.token, agent.about().longest_wait))
+            .transpose()?
+            .flatten();
         let Some((answer, arrival)) = answer.zip(asked) else { return Ok(None) };
         let output = agent.output(&payload, Some(&answer));
         if output.is_none()

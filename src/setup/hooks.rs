@@ -39,5 +39,8 @@ pub fn hooks(events: &'static str, command: &str) -> Vec<Hook> {
 
 /// For an agent that runs its hooks with no shell, or with the user's own, which may be fish.
 pub fn through_sh(agent: &str) -> String {
-    format!("sh -c {}", crate::tmux::quote(&launcher::line(&format!("hook --agent {agent}"))))
+    // Some put the value of a plain `$PATH` into the text, where a quote in it would break the line.
+    let line = launcher::line(&format!("hook --agent {agent}"));
+    let line = line.replace("$PATH", "${PATH-}").replace("$HOME/", "${HOME-}/");
+    format!("sh -c {}", crate::tmux::quote(&line))
 }

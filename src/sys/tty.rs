@@ -34,6 +34,18 @@ pub fn is_raw(tty: &Path) -> bool {
     modes.is_some_and(|modes| !modes.local_modes.contains(LocalModes::ICANON))
 }
 
+/// Whether the process, or one below it, seems to be asking something on its terminal.
+pub fn awaits_input(pid: u32) -> bool {
+    let modes = process::terminal(pid).and_then(|tty| tcgetattr(open(&tty)?).ok());
+    // Only Linux says where a process sleeps.
+    let reads = |pid| {
+        std::fs::read(format!("/proc/{pid}/wchan"))
+            .is_ok_and(|it| it == b"wait_woken" || it == b"n_tty_read")
+    };
+    modes.is_some_and(|it| !it.local_modes.contains(LocalModes::ICANON | LocalModes::ECHO))
+        || process::family(pid).any(reads)
+}
+
 /// The size of the terminal that a process prints to, even one in a container.
 pub fn size_for(pid: u32) -> Option<(u16, u16)> {
     let named = process::terminal(pid)?;

@@ -52,6 +52,7 @@ class Model(ThreadingHTTPServer):
 
     def take(self, request: dict) -> Reply:
         aside = not request.get("tools") or "format" in (request.get("text") or {})
+        aside = aside or "SUGGESTION MODE" in json.dumps(request.get("messages", [])[-1:])
         with self.lock:
             fitting = (r for r in self.script if not r.request and r.aside == aside and r.to in json.dumps(request))
             reply = next(fitting, Reply("Noted."))

@@ -146,7 +146,6 @@ class Qwen(Agent):
             "tools": {"approvalMode": "default"},
             "general": {"enableAutoUpdate": False},
             "memory": {"enableManagedAutoMemory": False},
-            "ui": {"enableFollowupSuggestions": False},
         }
         stage.write(".qwen/settings.json", json.dumps(settings, indent=2))
         stage.env |= {"OPENAI_BASE_URL": f"{stage.model.url}/v1", "OPENAI_API_KEY": "dummy", "OPENAI_MODEL": "scripted"}

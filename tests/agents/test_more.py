@@ -191,6 +191,14 @@ class Copilot(Moments, Trust, Subagents, Case):
         self.stage.until((self.stage.project / "ran").exists, "that hook")
         self.stage.keeps(lambda: [entry["agent"] for entry in self.stage.sessions()] == ["copilot"], "one session")
 
+    def test_clear_leaves_it_idle(self):
+        agent = self.open()
+        agent.turn()
+        agent.enter("/clear")
+        self.stage.until(lambda: agent.state() != DONE, "a new state")
+        agent.keeps(IDLE, 2)
+        agent.turn()
+
     def test_a_command_that_needs_no_approval_runs_while_away(self):
         self.stage.cli("away", "start")
         self.addCleanup(self.stage.cli, "away", "stop")
@@ -208,6 +216,16 @@ class Copilot(Moments, Trust, Subagents, Case):
 
 class Gemini(Moments, Trust, Case):
     agents, ANSWERS, TELLS_OF_RETRIES = [more_agents.Gemini], False, False
+
+    def test_a_silent_command_needs_you_only_if_it_asks(self):
+        agents = {WORKING: self.open(), NEEDS_YOU: self.open()}
+        for agent, rest in zip(agents.values(), ["sleep 100", "head -n 1 | sort"], strict=True):
+            agent.begin(tool=agent.guarded(f"rm -f x; echo begun; {rest}")).release()
+            agent.see(agent.DIALOG)
+            agent.choose("Enter", agent.DIALOG)
+        for state, agent in agents.items():
+            self.stage.until(lambda it=agent: "Action Required" in it.show("#{pane_title}"), "that title")
+            agent.expect(state)
 
     def test_in_an_untrusted_folder_its_title_stands_in_for_the_hooks(self):
         folder = self.stage.root / "untrusted"
@@ -232,6 +250,19 @@ class Qwen(Moments, Case):
         pane.shell("env -u OPENAI_API_KEY -u OPENAI_BASE_URL -u OPENAI_MODEL qwen")
         pane.see("Connect a Provider")
         self.stage.until(lambda: pane.state() == NEEDS_YOU, "the state", 3)
+
+    def test_a_suggestion_is_no_draft(self):
+        agent = self.open()
+        agent.turn()
+        self.model.will("run the tests", to="SUGGESTION MODE", aside=True)
+        agent.turn()
+        agent.see("^> run the tests")
+        agent.type("half a thought")
+        agent.press("Home")
+        self.assertIn("draft", self.stage.cli("reply", "shop", "stray", fails=True))
+        agent.press("C-k")
+        agent.see("^> run the tests")
+        self.assertEqual(self.stage.cli("reply", "shop", "go on"), "Delivered to shop.")
 
 
 class Kimi(Case):

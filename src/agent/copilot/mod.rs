@@ -81,6 +81,8 @@ impl Agent for Copilot {
             "erroroccurred" if payload.is("errorContext", "model_call") => Event::Retrying(
                 error_in(&payload.object("error").text("message").unwrap_or_default()),
             ),
+            // `/clear` gives the same reason, and a real exit is seen by its process.
+            "sessionend" if payload.is("reason", "user_exit") => Event::Started,
             "sessionend" => Event::Ended,
             "notification" | "erroroccurred" => return Ok(None),
             _ => bail!("ignored the unknown Copilot event {name:?}"),

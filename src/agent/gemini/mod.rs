@@ -13,7 +13,7 @@ use crate::core::{
 use crate::setup::edit::Edit;
 use crate::setup::hooks::{Finding, hooks, through_sh};
 use crate::setup::json_hooks::{self, Shape};
-use crate::sys::dirs;
+use crate::sys::{dirs, process, tty};
 use crate::tmux::Capture;
 
 const EVENTS: &str =
@@ -23,6 +23,11 @@ const TITLE: TitleSigns = TitleSigns {
     waits: |title| title.starts_with('✋'),
     works: |title| title.starts_with(['✦', '⏲']),
 };
+
+/// Its title also asks for action when a command has been silent for half a minute.
+const WHILE_A_COMMAND_RUNS: TitleSigns = TitleSigns { waits: |_| false, works: |_| true };
+/// How it starts each command's shell.
+const SHELL_PREFIX: &str = "shopt -u promptvars";
 
 pub struct Gemini;
 
@@ -82,7 +87,15 @@ impl Agent for Gemini {
         {
             session.apply(Event::Failed(why), look.now);
         }
-        session.read_title(&TITLE, look.title, look.now)
+        let is_unreported =
+            session.dialogs().is_empty() && look.title.is_some_and(|title| (TITLE.waits)(title.0));
+        let is_quiet =
+            is_unreported && session.process().is_some_and(|own| runs_a_quiet_command(own.pid));
+        session.read_title(
+            if is_quiet { &WHILE_A_COMMAND_RUNS } else { &TITLE },
+            look.title,
+            look.now,
+        )
     }
 
     fn prompt(&self, screen: &Capture) -> Option<String> {
@@ -123,6 +136,13 @@ impl Agent for Gemini {
             }))
             .collect()
     }
+}
+
+/// Whether a command runs, on a terminal of its own, and waits for no key there.
+fn runs_a_quiet_command(gemini: u32) -> bool {
+    let is_shell =
+        |pid: &u32| process::arguments(*pid).iter().any(|word| word.contains(SHELL_PREFIX));
+    process::family(gemini).find(is_shell).is_some_and(|shell| !tty::awaits_input(shell))
 }
 
 fn subject(details: &Object) -> String {

@@ -25,7 +25,8 @@ const PLUGIN: &str = "./plugins/claude-state/tui.ts";
 pub struct OpenCode;
 
 fn home() -> PathBuf {
-    dirs::xdg_config().join("opencode")
+    crate::sys::var("OPENCODE_CONFIG_DIR")
+        .map_or_else(|| dirs::xdg_config().join("opencode"), PathBuf::from)
 }
 
 impl Agent for OpenCode {

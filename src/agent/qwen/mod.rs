@@ -1,13 +1,14 @@
 //! Qwen Code. Its hooks have Claude Code's names, and its title tells of an answer to a dialog, or of Esc.
 
 use std::path::PathBuf;
+use std::time::Duration;
 
 use anyhow::{Result, bail};
 
 use super::adapter::*;
 use super::json::Object;
 use super::{screen, tool};
-use crate::core::{Answer, DialogKind, Event, Report, Sight, TitleSigns};
+use crate::core::{Answer, Dialog, DialogKind, Event, Report, Sight, TitleSigns};
 use crate::setup::edit::Edit;
 use crate::setup::hooks::{Finding, hooks, through_sh};
 use crate::setup::json_hooks::{self, Shape};
@@ -34,6 +35,8 @@ impl Agent for Qwen {
                 waits: |title| title.starts_with("✳\u{fe0e}"),
                 works: |title| title.starts_with("◐\u{fe0e}"),
             }),
+            // After a minute it shows its dialog, and ignores what the hook says later.
+            longest_wait: const { Duration::from_secs(55) },
             borrows_hooks: Some("QWEN_CODE_SESSION_ID"),
             folded_paste: r"\[Pasted Content \d+[^\[\]]*\]",
             ..About::USUAL
@@ -45,6 +48,10 @@ impl Agent for Qwen {
         &HookInput { event: name, payload, .. }: &HookInput,
     ) -> Result<Option<Report>> {
         let event = match name {
+            // It asks the user about a plan whatever a hook says, so a phone must not offer Allow.
+            "PermissionRequest" if payload.is("tool_name", "exit_plan_mode") => {
+                Event::Asked(Dialog { request: None, ..tool::dialog(payload) })
+            }
             "PermissionRequest" => Event::Asked(tool::dialog(payload)),
             _ if payload.raw("agent_id").is_some() => return Ok(None),
             "SessionStart" if payload.is("source", "compact") => return Ok(None),
@@ -55,7 +62,12 @@ impl Agent for Qwen {
                 payload.text("prompt").map_or(Event::ToolUsed(None), Event::Prompted)
             }
             "PreToolUse" | "PostToolUse" => Event::ToolUsed(None),
-            "Stop" => Event::stopped(payload.text("last_assistant_message"), None),
+            "Stop" => Event::stopped(
+                payload
+                    .text("last_assistant_message")
+                    .filter(|reply| reply != "[no response text]"),
+                None,
+            ),
             "StopFailure" => {
                 Event::Failed(plain_error(&payload.text("error").unwrap_or_default(), None))
             }
@@ -73,7 +85,9 @@ impl Agent for Qwen {
     }
 
     fn prompt(&self, screen: &Capture) -> Option<String> {
+        // Its hint is translated, and after a turn it suggests the next prompt there.
         screen::hinted_prompt(screen)
+            .map(|held| if screen::has_coloured_hint(screen) { String::new() } else { held })
     }
 
     fn read_screen(&self, screen: &Capture) -> Option<Sight> {
