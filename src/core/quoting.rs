@@ -43,7 +43,12 @@ pub fn own_words(reply: &str, known: Known) -> Option<String> {
         if is_quoted(&run[0]) {
             continue;
         }
-        if runs.peek().is_some() {
+        // Some programs put the attribution inside the quote.
+        let quote_start =
+            runs.peek().and_then(|quote| quote.iter().find(|line| !solid(line).is_empty()));
+        if quote_start.is_some_and(|line| {
+            !(is_dated(line) && (names_sender(line, known) || ends_attribution(line)))
+        }) {
             run = before_attribution(trimmed(run), known)?;
         }
         passages.extend(Some(before_signature(run, known.signature)).filter(|it| !it.is_empty()));
@@ -66,6 +71,14 @@ fn names_sender(line: &str, known: Known) -> bool {
     known.sender.iter().any(|name| line.to_lowercase().contains(&name.to_lowercase()))
 }
 
+fn is_dated(line: &str) -> bool {
+    PATTERNS[3].is_match(line)
+}
+
+fn ends_attribution(line: &str) -> bool {
+    line.ends_with([':', '：']) || line.ends_with(" wrote")
+}
+
 /// Outlook copies a few headers, and puts the old mail below them with no marks.
 fn copied_headers(lines: &[&str], known: Known) -> Option<usize> {
     let [_, _, header, _] = &*PATTERNS;
@@ -81,14 +94,11 @@ fn copied_headers(lines: &[&str], known: Known) -> Option<usize> {
 
 /// Takes off "On … wrote:", which may be wrapped. `None` if the last line only may be that.
 fn before_attribution<'a>(lines: &'a [&'a str], known: Known) -> Option<&'a [&'a str]> {
-    let [.., date] = &*PATTERNS;
-    let Some(last) =
-        lines.last().filter(|last| last.ends_with([':', '：']) || last.contains("wrote"))
-    else {
-        return Some(lines);
-    };
+    let may_be_one =
+        |last: &&&str| ends_attribution(last) || (is_dated(last) && names_sender(last, known));
+    let Some(last) = lines.last().filter(may_be_one) else { return Some(lines) };
     let paragraph = lines.iter().rev().take(3).take_while(|line| !line.is_empty());
-    let dated = paragraph.clone().position(|line| date.is_match(line));
+    let dated = paragraph.clone().position(|line| is_dated(line));
     let length = dated.or(names_sender(last, known).then_some(0))? + 1;
     Some(&lines[..lines.len() - length])
 }

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use rustix::event::{PollFd, PollFlags};
 use rustix::fs::OFlags;
-use rustix::process::{Pid, Signal};
+use rustix::process::Pid;
 use serde::{Deserialize, Serialize};
 
 use super::protocol::{self, FromFar, FromNear, Hello, Id, MOST_LINE_BYTES, SPEAKS};
@@ -260,10 +260,9 @@ impl<'a> Connection<'a> {
 
 impl Drop for Connection<'_> {
     fn drop(&mut self) {
-        // With any proxy that it has started.
-        let _ = rustix::process::kill_process_group(Pid::from_child(&self.child), Signal::KILL);
-        // One that runs as another user cannot be killed, and ends when its pipes close.
-        let pid = Pid::from_child(&self.child);
+        // Not its group: a jump host's connection may be shared with the user's own logins. Such a
+        // proxy ends when its pipes close, and so does a command that runs as another user.
+        let (pid, _) = (Pid::from_child(&self.child), self.child.kill());
         std::thread::spawn(move || {
             rustix::process::waitpid(Some(pid), rustix::process::WaitOptions::empty())
         });

@@ -12,9 +12,9 @@ use crate::sys::dirs;
 use crate::sys::toml_file::TomlFile;
 
 /// They override the user's configuration, where that is meant for a login: no prompt, no terminal
-/// and no command of its own, no new keys, no shared connection that would end with ours, and
+/// and no command of its own, no new keys, no silence about a refusal, no shared connection that would end with ours, and
 /// nothing of this machine's lent to the other.
-const UNATTENDED: &str = "-T -a -x -oBatchMode=yes -oRemoteCommand=none -oUpdateHostKeys=no \
+const UNATTENDED: &str = "-T -a -x -k -oBatchMode=yes -oLogLevel=ERROR -oRemoteCommand=none -oUpdateHostKeys=no \
     -oControlMaster=no -oClearAllForwardings=yes -oPermitLocalCommand=no -oConnectTimeout=10 \
     -oServerAliveInterval=15";
 const WITH_TERMINAL: &str = "-t -oRemoteCommand=none";
@@ -102,12 +102,13 @@ impl Way {
     /// Attaches to the tmux of this session. `far_program` needs no quotes in any shell.
     pub fn to_session(&self, name: &HostName, far_program: &str, session: &Id) -> Vec<String> {
         let mut words = self.with_ssh_options(name, WITH_TERMINAL);
-        let input =
-            words.iter().position(|word| ["-i", "--interactive", "--stdin"].contains(&&**word));
-        if let Some(input) =
-            input.filter(|_| words.iter().any(|word| CONTAINER_TOOLS.contains(&stem(word))))
-        {
-            words.insert(input + 1, "-t".into());
+        let tool = words
+            .iter()
+            .position(|word| CONTAINER_TOOLS.contains(&stem(word)))
+            .unwrap_or(words.len());
+        let is_input = |word: &String| ["-i", "--interactive", "--stdin"].contains(&&**word);
+        if let Some(input) = words[tool..].iter().position(is_input) {
+            words.insert(tool + input + 1, "-t".into());
         }
         let start = if self.attach.is_empty() { words } else { self.attach.clone() };
         [start, vec![far_program.into(), "jump".into(), session.to_string()]].concat()
@@ -146,7 +147,7 @@ mod tests {
         for (command, attach) in [
             ("", "ssh -t -oRemoteCommand=none box"),
             ("ssh -i key me@10.0.0.5", "ssh -t -oRemoteCommand=none -i key me@10.0.0.5"),
-            ("sudo docker exec -i box", "sudo docker exec -i -t box"),
+            ("sudo -i docker exec -i box", "sudo -i docker exec -i -t box"),
             ("kubectl exec -i pod --", "kubectl exec -i -t pod --"),
             ("lxc exec box --", "lxc exec box --"),
         ] {

@@ -76,7 +76,8 @@ pub fn to_text(html: &str) -> String {
                 if is_block || name == "br" {
                     writer.end_line(name == "br");
                 }
-                if labels.contains("signature") {
+                // An iPhone can give that name to the user's own paragraphs.
+                if labels.contains("signature") && !labels.contains("applemailsignature") {
                     writer.end_line(false);
                     writer.line = "--".into();
                     writer.end_line(false);

@@ -104,13 +104,14 @@ impl<'a> Letter<'a> {
 
 /// A line that ends in a space goes on in the next (RFC 3676).
 fn unwrap(flowed: &str, drops_space: bool) -> String {
-    let unwrapped = |line: &str| {
-        let goes_on = line.ends_with(' ') && line != "-- " && !line.starts_with('>');
+    let unwrapped = |(line, next): (&str, &str)| {
+        let stands_alone = |line: &str| line == "-- " || line.starts_with('>');
+        let goes_on = line.ends_with(' ') && !stands_alone(line) && !stands_alone(next);
         let line = line.strip_prefix(' ').unwrap_or(line);
         match line.strip_suffix(' ').filter(|_| goes_on) {
             Some(words) => if drops_space { words } else { line }.to_owned(),
             None => format!("{line}\n"),
         }
     };
-    flowed.lines().map(unwrapped).collect()
+    flowed.lines().zip(flowed.lines().skip(1).chain([""])).map(unwrapped).collect()
 }

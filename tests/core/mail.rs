@@ -27,7 +27,23 @@ fn words(kind: &str, body: &str) -> Option<String> {
 }
 
 /// Each has `NEW` where the user writes.
-const SHAPES: [(&str, &str, &str); 19] = [
+const SHAPES: [(&str, &str, &str); 23] = [
+    (
+        "Apple Mail, with no empty line",
+        PLAIN,
+        "NEW\n> On 4 Jan 2027, at 14:00, Someone wrote:\n> OLD",
+    ),
+    (
+        "iPhone, of 2016",
+        HTML,
+        "<div></div><div id=AppleMailSignature>NEW</div><div><br>On 4 Jan 2027, at 14:00, claude-state wrote:<br><br></div><blockquote>OLD</blockquote>",
+    ),
+    (
+        "Gmail, wrapped before the bracket",
+        PLAIN,
+        "NEW\n\nOn Mon, Jan 4, 2027 at 2:00 PM claude-state <me@example.org\n> wrote:\n> OLD",
+    ),
+    ("with a space before the quote", "text/plain; format=flowed", "NEW \n> Done\n> OLD"),
     (
         "Gmail",
         PLAIN,
@@ -128,6 +144,7 @@ fn only_the_new_words_are_left() {
             "allow",
             "Déploie à 14:00 ✓\nthen: tell me\n\nOn Monday too",
             "Sent from my shell, it works",
+            "Test it.\nUndo what you wrote at 14:00",
         ] {
             let written = if kind == HTML { new.replace('\n', "<br>") } else { new.into() };
             assert_eq!(

@@ -346,8 +346,14 @@ fn address(text: &str) -> Result<String, &'static str> {
 
 fn pair(flags: &clap::ArgMatches, _: &TomlFile) -> Result<Paired> {
     let Flags { address, to, user, password_command, smtp, imap } = Flags::from_arg_matches(flags)?;
-    let smtp = Server::parse(&smtp.unwrap_or(format!("smtp.{}", domain(&address))), 465, 587)?;
-    let imap = Server::parse(&imap.unwrap_or(format!("imap.{}", domain(&address))), 993, 143)?;
+    let [usual_smtp, usual_imap] = match &*domain(&address).to_lowercase() {
+        "icloud.com" | "me.com" | "mac.com" => {
+            ["smtp.mail.me.com:587".into(), "imap.mail.me.com".into()]
+        }
+        domain => [format!("smtp.{domain}"), format!("imap.{domain}")],
+    };
+    let smtp = Server::parse(&smtp.unwrap_or(usual_smtp), 465, 587)?;
+    let imap = Server::parse(&imap.unwrap_or(usual_imap), 993, 143)?;
     let password =
         password_command.is_none().then(|| pairing::read_secret("Password")).transpose()?;
     let (to, user) = (to.unwrap_or(address.clone()), user.unwrap_or(address.clone()));
@@ -374,7 +380,10 @@ fn pair(flags: &clap::ArgMatches, _: &TomlFile) -> Result<Paired> {
     let (began, mut position, mut answer) = (Instant::now(), Position::default(), None);
     let mut open = Some(email.imap()?);
     while answer.is_none() {
-        ensure!(began.elapsed() < pairing::WAITS, "no answer came within ten minutes");
+        ensure!(
+            began.elapsed() < pairing::WAITS,
+            "no answer came to the inbox within ten minutes. A server that replaces a mail's Message-ID, as Amazon SES does, cannot be used"
+        );
         let take = |sent: &Sent, letter: &Letter, _: &Fetched, _: &Position| {
             if let Some(why) = letter.failure().filter(|_| sent.id == invitation.id) {
                 bail!("the mail came back: {why}");

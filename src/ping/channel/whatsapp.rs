@@ -24,6 +24,7 @@ const SERVER: &str = "https://api.twilio.com";
 const MOST_BYTES: usize = 1600;
 /// After the user's last message. Later, only an approved template is delivered.
 const WINDOW: Duration = Duration::from_hours(24);
+const SANDBOX: &str = "+14155238886";
 const POLL: Duration = Duration::from_secs(2);
 /// A message can be listed this long after a newer one, and can fail this long after it was taken.
 const SETTLES_SECONDS: u64 = 600;
@@ -154,8 +155,10 @@ impl WhatsApp {
 
     fn write_first(&self, when: &str) -> String {
         let number = self.sender.trim_start_matches("whatsapp:");
+        // The sandbox also forgets a number three days after it has joined.
+        let what = if number == SANDBOX { "the sandbox's join message" } else { "anything" };
         format!(
-            "write anything to {number} {when}: WhatsApp lets nothing through later than 24 hours after your last message"
+            "write {what} to {number} {when}: WhatsApp lets nothing through later than 24 hours after your last message"
         )
     }
 
