@@ -10,7 +10,7 @@ use super::store::{self, Locked};
 use super::watcher_link::{self, Request};
 use super::{Arrival, Heard};
 use crate::agent::Look;
-use crate::core::{Life, Report, Session};
+use crate::core::{Life, Report, Session, Written};
 use crate::sys::{self, log};
 
 /// Records a report and shows the result in the pane. `then` may add to the session before that.
@@ -47,6 +47,24 @@ pub fn hear(
     let heard = Heard { arrival, report, at: sys::now() };
     heard.clone().apply(&mut locked.record).map(then);
     refresh(&mut locked.record, Look { running, ..Look::at(heard.at) });
+    // The watcher writes the pane together with the bar, which is sooner, and is drawn only once.
+    let is_known = !locked.blank && matches!(locked.record.written, Written::Word(_));
+    if is_known
+        && server.is_some()
+        && locked.needs_write()
+        && locked.save().is_ok()
+        && watcher_link::is_running()
+    {
+        drop(locked);
+        watcher_link::notify_and_wait(&name);
+        locked = Locked::open(&name, deadline)?;
+        // It may have removed the record of a session that has ended.
+        if locked.blank {
+            locked.remove();
+            return Ok(());
+        }
+        return publish(&mut locked, server.as_ref(), deadline);
+    }
     let published = publish(&mut locked, server.as_ref(), deadline);
     if locked.unsaved || unregistered {
         return watcher_link::deliver(Request::Unsaved(Box::new(heard)), deadline).and(published);

@@ -9,7 +9,7 @@ use super::store::{self, Locked, Name};
 use crate::agent::{self, Look};
 use crate::core::{Life, Observation, Record, Session, Time, Title, Written};
 use crate::sys::{self, child, process};
-use crate::tmux::{self, Server, Snapshot};
+use crate::tmux::{self, Command, Server, Snapshot};
 
 /// Hooks queue for a pane's lock, so only the first may wait long for a stopped server.
 const STALLED_TIMEOUT: Duration = Duration::from_millis(50);
@@ -62,24 +62,28 @@ pub fn uses_title(session: &Session) -> bool {
 
 /// Saves the record, and writes the pane's option if its word has changed.
 pub fn publish(locked: &mut Locked, server: Option<&Server>, deadline: Instant) -> Result<()> {
-    let (word, before) = (locked.record.state(), locked.record.written);
-    let name = locked.name.clone();
-    let target =
-        server.zip(name.place()).filter(|_| !locked.record.closed && before != Written::Word(word));
-    let Some((server, (_, pane))) = target else { return locked.save() };
-    // Saved first, so that the event outlives a hook that is killed while tmux runs.
-    locked.record.written = Written::Unknown;
-    let saved = locked.save();
-    let is_stalled = before == Written::Stalled;
+    let Some(server) = server.filter(|_| locked.needs_write()) else { return locked.save() };
+    let is_stalled = locked.record.written == Written::Stalled;
     let deadline = if is_stalled { deadline.min(child::within(STALLED_TIMEOUT)) } else { deadline };
-    let values = [(tmux::STATE, word.map(|state| state.word())), (tmux::ENTERED, None)];
-    let ran = server
-        .run_until(values.map(|(option, value)| tmux::set_pane(pane, option, value)), deadline);
-    locked.record.written = match &ran {
-        Ok(_) => Written::Word(word),
+    let ran = server.run_until(begin_write(locked), deadline).map(drop);
+    end_write(locked, &ran).and(ran)
+}
+
+/// Returns the commands that write the pane. The record has to stay locked until [`end_write`].
+pub fn begin_write(locked: &mut Locked) -> Vec<Command> {
+    // Saved first, so that the event outlives a process that is killed while tmux runs.
+    locked.record.written = Written::Unknown;
+    let _ = locked.save();
+    let pane = locked.name.place().into_iter();
+    pane.flat_map(|(_, pane)| tmux::set_state(pane, locked.record.state())).collect()
+}
+
+pub fn end_write(locked: &mut Locked, ran: &Result<()>) -> Result<()> {
+    locked.record.written = match ran {
+        Ok(()) => Written::Word(locked.record.state()),
         Err(error) if error.is::<child::TimedOut>() => Written::Stalled,
         Err(_) => Written::Unknown,
     };
     locked.record.written_at = sys::now();
-    saved.and(locked.save()).and(ran.map(drop))
+    locked.save()
 }

@@ -12,7 +12,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
-use crate::core::{Identity, Process, Record, Session};
+use crate::core::{Identity, Process, Record, Session, Written};
 use crate::sys::{self, child, files, notes, state_folder};
 use crate::tmux::{Place, Server};
 
@@ -144,6 +144,12 @@ impl Locked {
     pub fn in_memory(name: &Name) -> Locked {
         let (name, record) = (name.clone(), Record::default());
         Locked { name, record, blank: true, unsaved: true, file: None, stored: Vec::new() }
+    }
+
+    /// Whether its pane may show another word than it should.
+    pub fn needs_write(&self) -> bool {
+        let Record { written, closed, .. } = self.record;
+        self.name.place().is_some() && !closed && written != Written::Word(self.record.state())
     }
 
     pub fn save(&mut self) -> Result<()> {

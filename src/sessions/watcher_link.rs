@@ -8,6 +8,7 @@ use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
+use rustix::event::{PollFd, PollFlags};
 use serde::{Deserialize, Serialize};
 
 use super::Heard;
@@ -15,11 +16,15 @@ use super::store::{self, Key, Name};
 use crate::agent::Account;
 use crate::core::WallTime;
 use crate::sys::environment::TmuxEnvironment;
-use crate::sys::{child, files, log, state_folder};
+use crate::sys::{child, files, log, socket, state_folder};
 use crate::tmux::{Screens, Server};
 
 const PIPE: &str = "watcher.pipe";
 const LOCK: &str = "watcher.lock";
+/// The watcher closes each connection to it once it has dealt with what was on its pipe before.
+pub const ROUND_SOCKET: &str = "round.socket";
+/// A watcher that is busy elsewhere must not hold up an agent.
+const ROUND_WITHIN: Duration = Duration::from_millis(20);
 
 /// Which build of the program this is.
 #[derive(Serialize, Deserialize)]
@@ -86,6 +91,14 @@ fn line(request: Request) -> Vec<u8> {
 /// Has the watcher look at one record.
 pub fn notify(record: &Name) {
     send_or_start(Request::Visit(record.clone()));
+}
+
+/// As [`notify`], and waits a moment for it to be done.
+pub fn notify_and_wait(record: &Name) {
+    notify(record);
+    if let Ok(stream) = socket::connect_at_once(ROUND_SOCKET) {
+        child::readable(&mut [PollFd::new(&stream, PollFlags::IN)], child::within(ROUND_WITHIN));
+    }
 }
 
 pub fn notify_all() {

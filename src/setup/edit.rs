@@ -157,8 +157,9 @@ impl Change {
         let [before, after] = [&self.before, &self.after]
             .map(|bytes| String::from_utf8_lossy(bytes.as_deref().unwrap_or_default()));
         let name = dirs::short(&self.path);
-        let diff = similar::TextDiff::from_lines(&*before, &*after);
-        diff.unified_diff().context_radius(2).header(&name, &name).to_string()
+        let mut options = diffy::DiffOptions::new();
+options.set_context_len(2).set_original_filename(name.clone()).set_modified_filename(name);
+options.create_patch(&before, &after).to_string()
     }
 
     /// Returns where the backup is, if there was a file to back up.

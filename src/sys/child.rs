@@ -2,7 +2,7 @@
 
 use std::io::{self, Seek, Write};
 use std::os::fd::AsFd;
-use std::process::{Command, Stdio};
+use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
@@ -58,7 +58,11 @@ pub fn run(command: &mut Command, input: Option<&[u8]>, deadline: Instant) -> Re
     })?;
     let program = command.get_program().to_string_lossy().into_owned();
     let spawned = command.stdin(stdin).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn();
-    let mut child = spawned.with_context(|| format!("cannot run {program}"))?;
+    finish(&mut spawned.with_context(|| format!("cannot run {program}"))?, &program, deadline)
+}
+
+/// The second half of [`run`], for a child whose stdout and stderr are pipes.
+pub fn finish(child: &mut Child, program: &str, deadline: Instant) -> Result<String> {
     let (stdout, stderr) = child.stdout.take().zip(child.stderr.take()).context("no pipes")?;
     let (mut out, mut err) = (Vec::new(), Vec::new());
     // The exit is what counts, not the end of the pipes: a grandchild may keep those open.
@@ -83,7 +87,7 @@ pub fn run(command: &mut Command, input: Option<&[u8]>, deadline: Instant) -> Re
         if Instant::now() >= deadline && child.try_wait()?.is_none() {
             child.kill()?;
             child.wait()?;
-            return Err(TimedOut).context(program);
+            return Err(TimedOut).context(program.to_owned());
         }
     };
     if !status.success() {

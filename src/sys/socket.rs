@@ -2,10 +2,11 @@
 
 use std::fs::File;
 use std::io;
-use std::os::fd::AsRawFd;
+use std::os::fd::{AsRawFd, OwnedFd};
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::path::{Path, PathBuf};
 
+use rustix::net::{self, AddressFamily, SocketAddrUnix, SocketType};
 use serde::Serialize;
 
 /// What a socket's path can have on every system.
@@ -30,6 +31,16 @@ pub fn listen(name: &str) -> io::Result<UnixListener> {
 
 pub fn connect(folder: &Path, name: &str) -> io::Result<UnixStream> {
     by_short_path(folder, name, UnixStream::connect)
+}
+
+/// Fails rather than waits if the listener has stopped accepting.
+pub fn connect_at_once(name: &str) -> io::Result<OwnedFd> {
+    by_short_path(super::state_folder::path(), name, |path| {
+        let socket = net::socket(AddressFamily::UNIX, SocketType::STREAM, None)?;
+        rustix::io::ioctl_fionbio(&socket, true)?;
+        net::connect(&socket, &SocketAddrUnix::new(path)?)?;
+        Ok(socket)
+    })
 }
 
 pub fn json_line(value: &impl Serialize) -> Vec<u8> {

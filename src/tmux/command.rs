@@ -1,7 +1,8 @@
 //! The options that we write, the commands that write them, and quoting.
 
-use tmux_interface::{DisplayMessage, RefreshClient, SetOption, TmuxCommand};
+use tmux_interface::{DisplayMessage, IfShell, RefreshClient, SetOption, TmuxCommand};
 
+use crate::core::State;
 use crate::sys;
 
 pub type Command = TmuxCommand<'static>;
@@ -62,6 +63,16 @@ pub fn set_global(option: &str, value: Option<&str>) -> Command {
 /// Quietly, so that a pane that has closed does not end the chain.
 pub fn set_pane(pane: &str, option: &str, value: Option<&str>) -> Command {
     set(SetOption::new().pane().quiet().target_pane(pane.to_owned()), option, value)
+}
+
+pub fn set_state(pane: &str, state: Option<State>) -> [Command; 2] {
+    // A `set` costs tmux a look at every window, and this mark is seldom there.
+    let unmark = format!("set-option -pqu -t {pane} {ENTERED}");
+    let if_marked = IfShell::new()
+        .not_execute()
+        .target_pane(pane.to_owned())
+        .shell_command(format!("#{{{ENTERED}}}"));
+    [set_pane(pane, STATE, state.map(State::word)), if_marked.command(unmark).build()]
 }
 
 pub fn refresh_status(client: &str) -> Command {

@@ -2,7 +2,7 @@
 
 use tmux_interface::{SetHook, WaitFor};
 
-use super::{Command, ENTERED, STATE, Version, literal, quote};
+use super::{Command, ENTERED, STATE, Version, literal, quote, titles};
 use crate::sys::launcher;
 
 /// The name that the watcher's client waits on.
@@ -19,10 +19,11 @@ const ACTIVITY: &str = "after-kill-pane pane-exited pane-died window-linked wind
 const ACTIVITY_FROM_3_3: &str = "client-focus-in client-focus-out";
 
 const SENT_KEYS: &str = "after-send-keys";
+const NEW_TITLE: &str = "pane-title-changed";
 
 fn names(version: Version) -> impl Iterator<Item = &'static str> {
     let newer = ACTIVITY_FROM_3_3.split(' ').filter(move |_| version >= Version(3, 3));
-    FREQUENT.split(' ').chain(ACTIVITY.split(' ')).chain(newer).chain([SENT_KEYS])
+    FREQUENT.split(' ').chain(ACTIVITY.split(' ')).chain(newer).chain([SENT_KEYS, NEW_TITLE])
 }
 
 pub fn slots(version: Version) -> impl Iterator<Item = String> {
@@ -55,6 +56,7 @@ pub fn set_for_watcher(version: Version) -> impl Iterator<Item = Command> {
     names(version).zip(slots(version)).map(move |(name, slot)| {
         let command = match name {
             SENT_KEYS => note_enter(),
+            NEW_TITLE => titles::unless_expected(&signal),
             _ if FREQUENT.split(' ').any(|frequent| frequent == name) => signal.clone(),
             _ => signal_and_revive.clone(),
         };

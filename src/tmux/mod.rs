@@ -10,14 +10,17 @@ pub mod options;
 mod pane;
 mod server;
 mod snapshot;
+mod standby;
 pub mod status_line;
+pub mod titles;
 mod version;
 
 pub use command::{
     Command, ENTERED, MESSAGE, QUESTION, SEEN, STATE, SUMMARY, has_summary, literal, quote,
 };
-pub use command::{refresh_status, set_global, set_pane};
+pub use command::{refresh_status, set_global, set_pane, set_state};
 pub use pane::{Capture, Keystroke, PaneProcess, Place, Screens};
 pub use server::{Server, TIMEOUT, check_socket_folder, socket_folder};
 pub use snapshot::{Client, Pane, Snapshot};
+pub use standby::Standby;
 pub use version::Version;

@@ -104,14 +104,18 @@ impl Server {
         tmux
     }
 
-    pub fn run_until<'a>(&self, commands: impl Commands<'a>, deadline: Instant) -> Result<String> {
+    pub(super) fn bare_command<'a>(&self, commands: impl Commands<'a>) -> Command {
         let mut tmux = self.command(commands);
         if tmux.get_program() != "tmux" {
             // A client loads its locale and sends the server each variable, and we need neither.
             tmux.env_clear()
                 .envs(std::env::vars_os().filter(|(name, _)| name == "LD_LIBRARY_PATH"));
         }
-        child::run(&mut tmux, None, deadline)
+        tmux
+    }
+
+    pub fn run_until<'a>(&self, commands: impl Commands<'a>, deadline: Instant) -> Result<String> {
+        child::run(&mut self.bare_command(commands), None, deadline)
     }
 
     pub fn run<'a>(&self, commands: impl Commands<'a>) -> Result<String> {

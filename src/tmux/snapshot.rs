@@ -91,6 +91,8 @@ pub struct Snapshot {
     pub extra: String,
     /// `init` has run in it.
     pub is_set_up: bool,
+    /// It ends as soon as no client is connected.
+    pub ends_unattached: bool,
 }
 
 /// Each record starts with `separator` and a letter. Any field that a user or a program can fill
@@ -100,7 +102,7 @@ pub fn commands(extra: &str, separator: &str) -> [Command; 3] {
     let options: Vec<_> = Options::formats().collect();
     let server = format!(
         "{separator}S#{{version}}{next}#{{pid}}{next}#{{{SUMMARY}}}{next}#{{status-right}}{next}\
-         #{{status-right-length}}{next}#{{?{RESTORE},1,}}{next}{}{next}{extra}",
+         #{{status-right-length}}{next}#{{?{RESTORE},r,}}#{{?exit-unattached,u,}}{next}{}{next}{extra}",
         options.join(&next)
     );
     let pane = format!(
@@ -190,14 +192,15 @@ impl Snapshot {
     }
 
     fn read_server(&mut self, fields: &[&str]) {
-        let [_, pid, summary, right, length, is_set_up, options @ .., extra] = fields else {
+        let [_, pid, summary, right, length, flags, options @ .., extra] = fields else {
             return;
         };
         self.pid = pid.parse().ok();
         self.summary = summary.to_string();
         self.room = length.parse().ok().filter(|room| *room > 0 && has_summary(right));
         self.options = Options::new(options.iter().copied());
-        (self.extra, self.is_set_up) = (extra.to_string(), *is_set_up == "1");
+        (self.is_set_up, self.ends_unattached) = (flags.contains('r'), flags.contains('u'));
+        self.extra = extra.to_string();
     }
 
     /// The clients on which tmux draws a status line.

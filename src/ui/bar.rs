@@ -11,7 +11,6 @@ const MARK_STYLE: &str = "fg=colour16,bg=colour222";
 const ABSENT_STYLE: &str = "fg=colour231,bg=colour240";
 const MOST_HOSTS_NAMED: usize = 2;
 const LABEL_COLUMNS: usize = 20;
-/// The line has to fit into one tmux command, which takes about 16 KB.
 const WIDEST: usize = 500;
 
 #[derive(Clone, Debug, PartialEq)]

@@ -1,96 +1,115 @@
-//! Keeps each server's summary, and the marks on its panes.
+//! Keeps each server's summary, and the states and marks of its panes.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
 
 use super::records::Records;
-use super::servers::{Followed, TMUX_TIMEOUT};
+use super::servers::Followed;
 use crate::away::{self, Detail};
 use crate::core::{Observation, Standing};
-use crate::sessions::{Changes, Row, View, nesting, store};
-use crate::sys::{self, child, log};
+use crate::sessions::{Board, Changes, Row, View, nesting, reconcile, store};
+use crate::sys::{self, log};
 use crate::tmux::fitting::Layouts;
-use crate::tmux::{self, Command, Server, Snapshot};
+use crate::tmux::{self, Command, Snapshot, hooks, titles};
 use crate::ui::bar::Bar;
 
-/// One command takes about 16 KB, and the summary and the panes' marks need their part of that.
-const LAYOUT_BYTES: usize = 4000;
-
-pub fn draw(Records { board, servers, pings, agenda }: &mut Records) {
-    let modes = pings.modes;
-    let (rows, now, idle_after) = (board.rows(), sys::now(), pings.config().idle_after);
+/// One write to each server: the panes whose state has changed, and the bar.
+pub fn draw(records: &mut Records) {
+    let Records { board, servers, pings, agenda, unwritten } = records;
+    let (rows, now, mut writes) = (board.rows(), sys::now(), Vec::new());
     for (id, View { server, snapshot }) in &board.servers {
         let Some((snapshot, followed)) = snapshot.as_ref().zip(servers.answering(id)) else {
             continue;
         };
+        let mut panes: Vec<_> =
+            unwritten.extract_if(.., |it| it.name.pane_in(id).is_some()).collect();
+        let mut commands: Vec<_> = panes.iter_mut().flat_map(reconcile::begin_write).collect();
         let mut here = nesting::rows_for_bar(board, &rows, server);
-        let bar = Bar::new(&here, &board.hosts, server, snapshot, modes);
+        let bar = Bar::new(&here, &board.hosts, server, snapshot, pings.modes);
         here.retain(|row| row.is_in(server));
-        let line = bar.styled(snapshot, None);
-        // A snapshot from before our write does not count against it.
-        let is_stale = match &followed.written {
-            Some((written, at)) if snapshot.taken < *at + Duration::from_secs(1) => {
-                line != *written
-            }
-            _ => line != snapshot.summary,
-        };
-        let mut commands =
-            Vec::from_iter(is_stale.then(|| tmux::set_global(tmux::SUMMARY, Some(&line))));
-        if snapshot.is_set_up {
-            commands.extend(write_layouts(bar.layouts(snapshot), followed, server));
-        }
-        let attention = |pane: &str| snapshot.attention(pane, idle_after, now);
+        commands.extend(bar_commands(bar, snapshot, followed));
+        let attention = |pane: &str| snapshot.attention(pane, pings.config().idle_after, now);
         let foreign =
             here.iter().filter(|row| row.owner.is_none() && row.standing() == Standing::Done);
         let undecided = foreign.filter_map(|row| attention(row.pane_id?).undecided_until());
         undecided.for_each(|time| followed.poll_by(time));
-        let is_looked_at = |pane: &str| modes.user_left().is_none() && attention(pane).is_looking();
+        let is_looked_at =
+            |pane: &str| pings.modes.user_left().is_none() && attention(pane).is_looking();
         commands.extend(pane_marks(&here, snapshot, is_looked_at));
-        if is_stale || bar != followed.bar {
-            let waiting = snapshot.clients.iter().filter(|client| client.runs_summary);
-            commands.extend(waiting.map(|client| tmux::refresh_status(&client.name)));
-        }
-        followed.bar = bar;
-        if is_stale || followed.written.is_none() {
-            followed.written = Some((line, now));
-        }
+        commands.extend(expected_titles(board, id, snapshot, followed));
         if !commands.is_empty() {
-            followed.check(server.run_until(commands, child::within(TMUX_TIMEOUT)));
+            writes.push((panes, followed.write(server, &commands)));
         }
     }
-    for row in rows.iter().filter(|row| row.name.is_own) {
-        if let Some(key) = row.session().filter(|it| !it.keeps_own_name()).and(row.key()) {
-            log::failure(store::change(&key, |session| {
-                session.observe(Observation::NamedApart, now)
-            }));
-            agenda.visit_now(&key.record);
-        }
+    let newly_named = rows
+        .iter()
+        .filter(|row| row.name.is_own && row.session().is_some_and(|it| !it.keeps_own_name()));
+    let newly_named: Vec<_> = newly_named.filter_map(Row::key).collect();
+    // Those of a server that has stopped meanwhile are written when it answers again.
+    unwritten.drain(..).for_each(|mut locked| _ = log::failure(locked.save()));
+    newly_named.iter().for_each(|key| agenda.visit_now(&key.record));
+    writes.into_iter().for_each(|(panes, ran)| records.note_written(panes, &ran));
+    for key in newly_named {
+        log::failure(store::change(&key, |it| it.observe(Observation::NamedApart, now)));
     }
-    pings.show_status(|reach| {
-        away::overview(&rows, &board.hosts, Detail::on(reach).min(Detail::Names))
-    });
-    Changes::announce();
-    servers.plan_polls(board, now);
 }
 
-/// Returns the commands that go with the summary's own, so that the clients are drawn once.
-fn write_layouts(layouts: Layouts, followed: &mut Followed, server: &Server) -> Vec<Command> {
-    let before = followed.layouts.replace(layouts.clone());
-    let is_known = |option: &(String, Option<&str>)| {
-        before.iter().flat_map(Layouts::options).any(|known| known == *option)
+/// What follows from a drawing, and can wait until the hooks have been let go.
+pub fn announce(Records { board, servers, pings, .. }: &mut Records) {
+    pings.show_status(|reach| {
+        away::overview(&board.rows(), &board.hosts, Detail::on(reach).min(Detail::Names))
+    });
+    Changes::announce();
+    servers.plan_polls(board, sys::now());
+}
+
+fn bar_commands(bar: Bar, snapshot: &Snapshot, followed: &mut Followed) -> Vec<Command> {
+    let line = bar.styled(snapshot, None);
+    // A snapshot from before our write does not count against it.
+    let is_stale = match &followed.written {
+        Some((written, at)) if snapshot.taken < *at + Duration::from_secs(1) => line != *written,
+        _ => line != snapshot.summary,
     };
-    let (mut commands, mut bytes) = (Vec::new(), 0);
-    for (name, value) in layouts.options().filter(|option| !is_known(option)) {
-        commands.push(tmux::set_global(&name, value));
-        bytes += value.map_or(0, str::len);
-        if bytes > LAYOUT_BYTES {
-            followed.check(
-                server.run_until(std::mem::take(&mut commands), child::within(TMUX_TIMEOUT)),
-            );
-            bytes = 0;
-        }
+    let mut commands =
+        Vec::from_iter(is_stale.then(|| tmux::set_global(tmux::SUMMARY, Some(&line))));
+    if snapshot.is_set_up {
+        let (before, layouts) = (followed.layouts.take(), bar.layouts(snapshot));
+        let known: Vec<_> = before.iter().flat_map(Layouts::options).collect();
+        let changed = layouts.options().filter(|option| !known.contains(option));
+        commands.extend(changed.map(|(name, value)| tmux::set_global(&name, value)));
+        followed.layouts = Some(layouts);
+    }
+    if is_stale || bar != followed.bar {
+        let waiting = snapshot.clients.iter().filter(|client| client.runs_summary);
+        commands.extend(waiting.map(|client| tmux::refresh_status(&client.name)));
+    }
+    followed.bar = bar;
+    if is_stale || followed.written.is_none() {
+        followed.written = Some((line, sys::now()));
     }
     commands
+}
+
+/// For the panes whose title is a witness.
+fn expected_titles(
+    board: &Board,
+    id: &str,
+    snapshot: &Snapshot,
+    followed: &mut Followed,
+) -> Vec<Command> {
+    let titled = board.sessions().filter(|(_, session)| reconcile::uses_title(session));
+    let panes = titled.filter_map(|(name, _)| snapshot.live_pane(name.pane_in(id)?));
+    let patterns: BTreeMap<_, _> =
+        panes.map(|pane| (pane.id.clone(), titles::pattern(&pane.title))).collect();
+    let before = std::mem::replace(&mut followed.titles, patterns);
+    let gone = before.keys().filter(|pane| !followed.titles.contains_key(*pane));
+    let changed =
+        followed.titles.iter().filter(|(pane, pattern)| before.get(*pane) != Some(pattern));
+    let mut commands: Vec<_> =
+        changed.map(|(pane, pattern)| titles::expect(pane, Some(pattern))).collect();
+    // A title may have changed since the snapshot.
+    commands.extend((!commands.is_empty()).then(hooks::signal));
+    commands.into_iter().chain(gone.map(|pane| titles::expect(pane, None))).collect()
 }
 
 /// Tabs and borders read these. For a pane with no record, nothing else says whether it was seen.
@@ -110,6 +129,5 @@ fn pane_marks(rows: &[Row], snapshot: &Snapshot, looks_at: impl Fn(&str) -> bool
         let wrong = marks.into_iter().filter(|(_, is_set, wanted)| is_set != wanted);
         wrong.map(|(option, _, wanted)| tmux::set_pane(&pane.id, option, wanted.then_some("1")))
     });
-    // The rest follow with the next snapshot: one command takes only so many.
-    marks.take(50).collect()
+    marks.collect()
 }

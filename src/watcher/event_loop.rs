@@ -65,7 +65,13 @@ impl Watcher {
         Watcher {
             hosts,
             followers: Followers::new(),
-            records: Records { board: Board::default(), agenda: Agenda::default(), servers, pings },
+            records: Records {
+                board: Board::default(),
+                agenda: Agenda::default(),
+                servers,
+                pings,
+                unwritten: Vec::new(),
+            },
             sources,
             processes: Processes::default(),
             new_processes: NewProcesses::default(),
@@ -154,11 +160,15 @@ impl Watcher {
         if !due.is_empty() {
             records.pings.settings = Settings::current();
         }
-        due.iter().for_each(|(name, _)| records.visit(name, None));
+        due.iter().for_each(|(name, _)| records.visit_before_drawing(name));
         self.hosts.update(records);
         let redraws = std::mem::take(&mut records.agenda.redraw);
         if redraws {
             drawing::draw(records);
+        }
+        self.sources.release_hooks();
+        if redraws {
+            drawing::announce(records);
             if !records.board.records.is_empty() {
                 self.next_tick = self.next_tick.min(now + TICK);
                 self.next_look = self
@@ -169,6 +179,7 @@ impl Watcher {
             self.processes.watch_exits(&records.board, &mut self.sources);
             self.watch_registries();
         }
+        self.records.servers.start_standbys(&self.records.board);
         self.records.pings.flush(&self.records.board);
         self.followers.update(&mut self.records, redraws);
     }
@@ -243,7 +254,7 @@ impl Watcher {
     }
 
     fn sweep(&mut self) {
-        let Records { board, agenda, servers, pings } = &mut self.records;
+        let Records { board, agenda, servers, pings, .. } = &mut self.records;
         pings.modes = Modes::load();
         self.away.deliver();
         store::servers().for_each(|server| servers.add(board, server));
@@ -261,7 +272,7 @@ impl Watcher {
     }
 
     fn tick(&mut self, now: Time) {
-        let Records { board, agenda, servers, pings } = &mut self.records;
+        let Records { board, agenda, servers, pings, .. } = &mut self.records;
         self.processes.check(board, &self.sources, agenda, now);
         self.processes.find_services(board, agenda, now);
         self.new_processes.note_registries(board, now);

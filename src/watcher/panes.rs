@@ -57,15 +57,7 @@ pub fn check(records: &mut Records, reach: Reach) {
             records.visit(&name, Some(arrival));
         }
         let Some(session) = running(records) else { continue };
-        let about = agent::of(session.identity()).about();
-        // With no hooks, only its title tells of a turn.
-        if let Some(followed) = records
-            .servers
-            .answering(&server.id)
-            .filter(|_| about.title.is_some() && session.heard().is_none())
-        {
-            followed.poll_by(sys::now());
-        }
+
         if reads_screen(&session) {
             look_at_screen(
                 records,

@@ -3,6 +3,8 @@
 use std::path::Path;
 use std::time::{Duration, Instant};
 
+use anyhow::Result;
+
 use super::agenda::Agenda;
 use super::servers::{Servers, TMUX_TIMEOUT};
 use crate::agent::Look;
@@ -17,11 +19,19 @@ use crate::tmux::Place;
 const SAVE_RETRY: Duration = Duration::from_secs(1);
 const LOCK_RETRY: Duration = Duration::from_millis(5);
 
+#[derive(Clone, Copy, PartialEq)]
+enum Write {
+    Now,
+    WithTheBar,
+}
+
 pub struct Records {
     pub board: Board,
     pub agenda: Agenda,
     pub servers: Servers,
     pub pings: Dispatcher,
+    /// The records whose panes are to be written together with the bar. They stay locked until then.
+    pub unwritten: Vec<Locked>,
 }
 
 impl Records {
@@ -76,6 +86,15 @@ impl Records {
     }
 
     pub fn visit(&mut self, name: &Name, arrival: Option<Arrival>) {
+        self.visit_and(name, arrival, Write::Now);
+    }
+
+    /// The next drawing writes the panes. Until then nothing else may lock a record.
+    pub fn visit_before_drawing(&mut self, name: &Name) {
+        self.visit_and(name, None, Write::WithTheBar);
+    }
+
+    fn visit_and(&mut self, name: &Name, arrival: Option<Arrival>, write: Write) {
         let known = self.board.records.get(name).cloned();
         if known.is_none() && arrival.is_none() && !name.exists() {
             return;
@@ -97,6 +116,23 @@ impl Records {
             locked.record.written_at = sys::now();
         }
         let again = self.update(&mut locked);
+        let view = self.board.view(name);
+        let asked = view.and_then(|view| Some(view.snapshot.as_ref()?.taken));
+        let followed = view.and_then(|view| self.servers.answering(&view.server.id));
+        let is_put_off = write == Write::WithTheBar
+            && followed.is_some()
+            && asked.is_some()
+            && locked.needs_write();
+        if !is_put_off {
+            let server = view.map(|view| &view.server).filter(|_| followed.is_some());
+            let published = reconcile::publish(&mut locked, server, child::within(TMUX_TIMEOUT));
+            match followed {
+                Some(followed) => {
+                    followed.note_visit(published, locked.record.written_at, sys::now())
+                }
+                None => _ = log::failure(published),
+            }
+        }
         let again = again.into_iter().chain(locked.unsaved.then(|| sys::now() + SAVE_RETRY)).min();
         self.agenda.visits.extend(again.map(|again| (name.clone(), again)));
         for session in before.sessions.iter().filter(|session| session.has_stale_ping()) {
@@ -104,16 +140,16 @@ impl Records {
                 self.pings.withdraw(&Key::new(name, session).tag());
             }
         }
-        let asked = self.board.view(name).and_then(|view| Some(view.snapshot.as_ref()?.taken));
         if locked.record.is_finished(name.place().is_some(), asked) {
             locked.remove();
             self.agenda.visits.remove(name);
             self.agenda.redraw |= self.board.records.remove(name).is_some();
-        } else if known.as_ref() != Some(&locked.record) {
+        } else if is_put_off || known.as_ref() != Some(&locked.record) {
             if locked.record.sessions.iter().any(|session| session.identity().job.is_some()) {
                 self.agenda.visit_where(&self.board, |_, session| session.parked().is_some());
             }
-            self.board.records.insert(name.clone(), locked.record);
+            self.board.records.insert(name.clone(), locked.record.clone());
+            self.unwritten.extend(is_put_off.then_some(locked));
             self.agenda.redraw = true;
         }
     }
@@ -169,16 +205,22 @@ impl Records {
             fate != Fate::Drop
         });
 
-        let followed = view.and_then(|view| self.servers.answering(&view.server.id));
-        let server = view.map(|view| &view.server).filter(|_| followed.is_some());
-        let published = reconcile::publish(locked, server, child::within(TMUX_TIMEOUT));
-        match followed {
-            Some(followed) => {
-                followed.note_visit(published, locked.record.written_at, now);
-                undecided.into_iter().for_each(|time| followed.poll_by(time));
-            }
-            None => _ = log::failure(published),
+        if let Some((time, followed)) =
+            undecided.zip(view.and_then(|view| self.servers.answering(&view.server.id)))
+        {
+            followed.poll_by(time);
         }
         again.into_iter().min()
+    }
+
+    /// After the panes of one server were written.
+    pub fn note_written(&mut self, panes: Vec<Locked>, ran: &Result<()>) {
+        for mut locked in panes {
+            log::failure(reconcile::end_write(&mut locked, ran));
+            if locked.unsaved {
+                self.agenda.visits.insert(locked.name.clone(), sys::now() + SAVE_RETRY);
+            }
+            self.board.records.insert(locked.name, locked.record);
+        }
     }
 }

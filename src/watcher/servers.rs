@@ -14,18 +14,20 @@ use crate::core::Time;
 use crate::sessions::reconcile::uses_title;
 use crate::sessions::store::{self, Name};
 use crate::sessions::{Board, Heard, View};
-use crate::sys::{self, child, log};
+use crate::sys::{self, child, log, tty};
 use crate::tmux::fitting::Layouts;
 use crate::tmux::follow::{extra, follow};
-use crate::tmux::{Client, Place, Server, Snapshot, hooks, status_line};
+use crate::tmux::{Client, Command, Place, Server, Snapshot, Standby, hooks, status_line, titles};
 use crate::ui::bar::Bar;
 
 /// The bar of every other server waits this long, once, for one that has stopped.
 pub const TMUX_TIMEOUT: Duration = Duration::from_millis(500);
-/// For a title that is a witness, and for a user whose first key must release a hook.
+/// For a user whose first key must release a hook.
 const FAST_POLL: Duration = Duration::from_millis(200);
-/// For a resting session in front of the user, if only its title would tell of a new one.
-const TITLE_POLL: Duration = Duration::from_millis(500);
+/// For a title that is a witness, in case a hook of the user's hides the one that tells of it.
+const TITLE_POLL: Duration = Duration::from_secs(15);
+/// After a write, so that it takes no processor from the drawing.
+const STANDBY_AFTER: Duration = Duration::from_millis(30);
 /// For labels that hold a window's number: renumbering fires no hook.
 const SLOW_POLL: Duration = Duration::from_secs(2);
 
@@ -42,12 +44,26 @@ pub struct Followed {
     pub written: Option<(String, Time)>,
     /// The layouts that we last wrote.
     pub layouts: Option<Layouts>,
+    /// By pane, the pattern that tmux holds each title against.
+    pub titles: BTreeMap<String, String>,
+    standby: Option<Standby>,
+    standby_due: Option<Time>,
     last_input: Option<SystemTime>,
 }
 
 impl Followed {
     pub fn poll_by(&mut self, time: Time) {
         self.next_poll = Some(self.next_poll.map_or(time, |planned| planned.min(time)));
+    }
+
+    pub fn write(&mut self, server: &Server, commands: &[Command]) -> Result<()> {
+        let ready = self.standby.take().and_then(|mut it| it.is_ready().then_some(it));
+        let client = ready.map_or_else(|| Standby::start(server), Ok);
+        let ran = client.and_then(|client| client.run(commands, child::within(TMUX_TIMEOUT)));
+        self.standby_due = Some(sys::now() + STANDBY_AFTER);
+        // The write's own hook brings a snapshot, unless a session's hook hides ours.
+        self.poll_by(sys::now() + FAST_POLL);
+        ran.inspect_err(|error| self.note_failure(error))
     }
 
     /// After a visit to one of its records, whose pane was last written at `written`.
@@ -60,11 +76,16 @@ impl Followed {
     }
 
     pub fn check<T>(&mut self, result: Result<T>) -> Option<T> {
-        if result.as_ref().is_err_and(|error| error.is::<child::TimedOut>()) {
+        result.inspect_err(|error| self.note_failure(error)).ok()
+    }
+
+    fn note_failure(&mut self, error: &anyhow::Error) {
+        if error.is::<child::TimedOut>() {
             (self.stalled, self.next_poll) = (true, Some(Time(0)));
             (self.written, self.layouts) = (None, None);
+            self.titles.values_mut().for_each(String::clear);
         }
-        log::failure(result)
+        log::write(format_args!("{error:#}"));
     }
 }
 
@@ -166,7 +187,19 @@ impl Servers {
     }
 
     pub fn next_poll(&self) -> Option<Time> {
-        self.followed.values().filter_map(|followed| followed.next_poll).min()
+        self.followed.values().flat_map(|it| it.next_poll.into_iter().chain(it.standby_due)).min()
+    }
+
+    pub fn start_standbys(&mut self, board: &Board) {
+        for (id, followed) in &mut self.followed {
+            let View { server, snapshot } = &board.servers[id];
+            let is_due = followed.standby_due.take_if(|due| *due <= sys::now()).is_some();
+            if snapshot.as_ref().is_none_or(|it| it.panes.is_empty() || it.ends_unattached) {
+                followed.standby = None;
+            } else if is_due && !followed.stalled {
+                followed.standby = Standby::start(server).ok();
+            }
+        }
     }
 
     pub fn poll_all_now(&mut self) {
@@ -203,24 +236,13 @@ impl Servers {
     /// For the changes that fire no tmux hook.
     pub fn plan_polls(&mut self, board: &Board, now: Time) {
         for (name, session) in board.sessions() {
-            let Some((id, pane)) = name.place() else { continue };
-            let Some((view, followed)) = board.servers.get(id).zip(self.followed.get_mut(id))
-            else {
+            let Some(followed) = name.place().and_then(|(id, _)| self.followed.get_mut(id)) else {
                 continue;
             };
-            let is_in_view = || view.snapshot.iter().any(|snapshot| snapshot.shows(pane));
-            let hides_dialog = session.holds().any(|hold| hold.hides_dialog);
-            if hides_dialog || (uses_title(session) && session.is_mid_turn()) {
+            if session.holds().any(|hold| hold.hides_dialog) {
                 followed.poll_by(now + FAST_POLL);
-            } else if session.identity().title_mark.is_some() && is_in_view() {
+            } else if uses_title(session) && session.is_mid_turn() {
                 followed.poll_by(now + TITLE_POLL);
-            }
-        }
-        for (id, followed) in self.followed.iter_mut().filter(|(_, it)| it.bar.has_locations) {
-            let is_attached =
-                board.servers[id].snapshot.iter().any(|snapshot| !snapshot.clients.is_empty());
-            if is_attached {
-                followed.poll_by(now + SLOW_POLL);
             }
         }
     }
@@ -233,6 +255,13 @@ impl Servers {
                 let waits = board.records.get(&Name::of_pane(server, &client.pane))?.waits();
                 waits.then(|| std::fs::metadata(&client.tty).ok()?.accessed().ok())?
             };
+            // Renumbering redraws the window list.
+            let is_drawn_on = |client: &Client| tty::had_output(client.tty.as_ref());
+            if followed.bar.has_locations
+                && snapshot.iter().flat_map(|it| &it.clients).any(is_drawn_on)
+            {
+                followed.poll_by(sys::now() + SLOW_POLL);
+            }
             let input = snapshot.iter().flat_map(|it| &it.clients).filter_map(last_input).max();
             if input.is_some() && std::mem::replace(&mut followed.last_input, input) != input {
                 followed.poll_by(Time(0));
@@ -248,7 +277,11 @@ impl Servers {
             let unset = hooks::unset_for_watcher(
                 snapshot.as_ref().map(|it| it.version).unwrap_or_default(),
             );
-            let _ = server.run_until(unset.chain([hooks::signal()]), child::within(TMUX_TIMEOUT));
+            let titles = followed.titles.keys().map(|pane| titles::expect(pane, None));
+            let _ = server.run_until(
+                unset.chain(titles).chain([hooks::signal()]),
+                child::within(TMUX_TIMEOUT),
+            );
         }
     }
 }

@@ -6,6 +6,7 @@ use std::io::{PipeReader, PipeWriter, Read, Write};
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::OpenOptionsExt;
+use std::os::unix::net::{UnixListener, UnixStream};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, mpsc};
 use std::time::Duration;
@@ -20,7 +21,7 @@ use crate::core::Process;
 use crate::hosts::protocol::FromNear;
 use crate::sessions::file_watcher;
 use crate::sessions::watcher_link::{self, Envelope};
-use crate::sys::{child, log, process};
+use crate::sys::{child, log, process, socket};
 use crate::tmux::Snapshot;
 
 pub enum Wake {
@@ -61,6 +62,10 @@ pub struct Sources {
     unfinished: Vec<u8>,
     /// Other threads ring this, since a byte on `pipe` could land inside a long line.
     bell: PipeReader,
+    /// `None` if it cannot be made. Hooks then write their panes themselves.
+    round: Option<UnixListener>,
+    /// Each is a hook that waits for the end of this round.
+    waiting: Vec<UnixStream>,
     sender: Sender,
     queue: mpsc::Receiver<Wake>,
     /// `None` where the system has no file watches left. The folders are then polled.
@@ -93,7 +98,20 @@ impl Sources {
             _ => for_files.send(Wake::EventsLost),
         });
         let (files, exits) = (log::failure(files), BTreeMap::new());
-        Ok(Sources { pipe, unfinished: Vec::new(), bell, sender, queue, files, exits })
+        let round = socket::listen(watcher_link::ROUND_SOCKET)
+            .ok()
+            .filter(|it| it.set_nonblocking(true).is_ok());
+        Ok(Sources {
+            pipe,
+            unfinished: Vec::new(),
+            bell,
+            round,
+            waiting: Vec::new(),
+            sender,
+            queue,
+            files,
+            exits,
+        })
     }
 
     pub fn sender(&self) -> Sender {
@@ -123,11 +141,18 @@ impl Sources {
         self.exits.contains_key(&process)
     }
 
+    pub fn release_hooks(&mut self) {
+        self.waiting.clear();
+    }
+
     pub fn wait(&mut self, at_most: Duration) -> Vec<Wake> {
         let exits = self.exits.values().map(|signal| PollFd::new(signal, PollFlags::IN));
         let pipes =
             [PollFd::new(&self.pipe, PollFlags::IN), PollFd::new(&self.bell, PollFlags::IN)];
-        let mut sources: Vec<_> = exits.chain(pipes).collect();
+        let mut sources: Vec<_> = exits
+            .chain(pipes)
+            .chain(self.round.iter().map(|it| PollFd::new(it, PollFlags::IN)))
+            .collect();
         if !child::readable(&mut sources, child::within(at_most)) {
             return Vec::new();
         }
@@ -135,6 +160,8 @@ impl Sources {
             self.exits.keys().zip(&sources).filter(|(_, source)| !source.revents().is_empty());
         let ended: Vec<Process> = ended.map(|(process, _)| *process).collect();
         self.exits.retain(|process, _| !ended.contains(process));
+        // Before the pipe is read, which then has the request of each.
+        self.waiting.extend(self.round.iter().flat_map(|it| it.incoming().map_while(Result::ok)));
         let mut lines = std::mem::take(&mut self.unfinished);
         let _ = (self.pipe.read_to_end(&mut lines), self.bell.read_to_end(&mut Vec::new()));
         let whole = lines.iter().rposition(|&byte| byte == b'\n').unwrap_or(0);

@@ -1,0 +1,38 @@
+//! Has tmux tell when a pane's title changes in more than its animation.
+//!
+//! What is expected of each title is a hidden variable, since setting an option would redraw every client.
+
+use tmux_interface::SetEnvironment;
+
+use super::{Command, quote};
+
+const VARIABLE: &str = "CLAUDE_STATE_TITLE_";
+const MOST_CHARACTERS: usize = 200;
+
+/// For `pane-title-changed`. It runs `command` if the pane has a pattern that its title does not fit.
+pub(super) fn unless_expected(command: &str) -> String {
+    let pattern = format!("#{{E:##{{{VARIABLE}#{{pane_id}}#}}}}");
+    let differs = format!("#{{?{pattern},#{{?#{{m:{pattern},#{{pane_title}}}},,1}},}}");
+    format!("if-shell -F {} {}", quote(&differs), quote(command))
+}
+
+/// Any character may stand for a spinner's, and for punctuation, which may blink or mean something in a pattern.
+pub fn pattern(title: &str) -> String {
+    let is_kept = |c: char| {
+        c.is_ascii_alphanumeric()
+            || !(c.is_ascii() || c.is_control() || ('\u{2800}'..='\u{28ff}').contains(&c))
+    };
+    let start: String =
+        title.chars().take(MOST_CHARACTERS).map(|c| if is_kept(c) { c } else { '?' }).collect();
+    let is_cut = title.chars().nth(MOST_CHARACTERS).is_some();
+    // To tmux an empty value, or a zero, is no value. No such title fits this.
+    if ["", "0"].contains(&title) { "none".into() } else { start + if is_cut { "*" } else { "" } }
+}
+
+pub fn expect(pane: &str, pattern: Option<&str>) -> Command {
+    let variable = SetEnvironment::new().global().hidden().name(format!("{VARIABLE}{pane}"));
+    match pattern {
+        Some(pattern) => variable.value(pattern.to_owned()).build(),
+        None => variable.unset().build(),
+    }
+}
