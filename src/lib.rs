@@ -9,7 +9,7 @@ pub mod core;
 pub mod hosts;
 pub mod mail;
 mod ping;
-mod relay;
+pub mod relay;
 pub mod sessions;
 pub mod setup;
 pub mod sys;

@@ -74,6 +74,12 @@ pub fn clip(text: &str, columns: usize) -> String {
     if width(text) <= columns {
         return text.into();
     }
+    // Finding graphemes is slow, and plain ASCII has one in each byte.
+    let start =
+        text.get(..columns).filter(|start| start.bytes().all(|byte| (b' '..=b'~').contains(&byte)));
+    if let Some(start) = start.filter(|start| !start.is_empty()) {
+        return format!("{}…", start[..columns - 1].trim_end());
+    }
     let mut used = 0;
     let fits = |grapheme: &&str| {
         used += width(grapheme);

@@ -2,6 +2,6 @@
 
 pub mod job;
 pub mod leader;
-mod listener;
+pub mod listener;
 mod reporter;
 pub mod terminal;

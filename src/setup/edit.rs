@@ -158,8 +158,8 @@ impl Change {
             .map(|bytes| String::from_utf8_lossy(bytes.as_deref().unwrap_or_default()));
         let name = dirs::short(&self.path);
         let mut options = diffy::DiffOptions::new();
-options.set_context_len(2).set_original_filename(name.clone()).set_modified_filename(name);
-options.create_patch(&before, &after).to_string()
+        options.set_context_len(2).set_original_filename(name.clone()).set_modified_filename(name);
+        options.create_patch(&before, &after).to_string()
     }
 
     /// Returns where the backup is, if there was a file to back up.

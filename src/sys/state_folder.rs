@@ -10,7 +10,7 @@ use std::time::Duration;
 use super::environment::TmuxEnvironment;
 use super::{dirs, files, os};
 
-/// Every boot has a folder, and a running watcher writes to its own every half minute.
+/// Every boot has a folder, and a running watcher writes to its own every few minutes.
 const UNUSED_KEPT: Duration = Duration::from_secs(7 * 86_400);
 
 /// Pids and times mean something only within one boot and one set of process ids. Machines that

@@ -16,7 +16,7 @@ use super::servers::Servers;
 use super::sources::{Sources, Wake};
 use super::{calls, drawing};
 use crate::away::AwayThreads;
-use crate::core::Time;
+use crate::core::{Session, Time};
 use crate::ping::settings::Settings;
 use crate::ping::{Dispatcher, trial};
 use crate::sessions::watcher_link::{Binary, Request};
@@ -27,7 +27,7 @@ use crate::sys::{self, files, state_folder};
 const TICK: Duration = Duration::from_millis(800);
 /// For an answer or an interruption that shows only on the screen.
 const FAST_LOOK: Duration = Duration::from_millis(250);
-/// With no session, a tick only has to notice an agent that starts.
+/// With no session or nothing going on, a tick only has to notice an agent that starts.
 const SLOW_TICK: Duration = Duration::from_secs(2);
 /// A wait that took this long means that the machine has slept.
 const SLEEP: Duration = Duration::from_secs(5);
@@ -35,6 +35,8 @@ const SLEEP: Duration = Duration::from_secs(5);
 const SEARCH: Duration = Duration::from_secs(300);
 /// How often everything is compared with its source, in case an event was lost.
 const SWEEP: Duration = Duration::from_secs(30);
+/// After this long with no event, no output and nothing that has to be polled, ticks are slow and a sweep goes with each search.
+const QUIET_AFTER: Duration = Duration::from_secs(3);
 
 pub struct Watcher {
     pub records: Records,
@@ -50,6 +52,7 @@ pub struct Watcher {
     next_tick: Time,
     next_look: Option<Time>,
     next_sweep: Time,
+    last_activity: Time,
     next_search: Time,
     pub folder_has_moved: bool,
     /// A newer program, which takes over.
@@ -82,6 +85,7 @@ impl Watcher {
             next_look: None,
             next_sweep: Time(0),
             next_search: Time(0),
+            last_activity: sys::now(),
             folder_has_moved: false,
             successor: None,
         }
@@ -107,6 +111,14 @@ impl Watcher {
         board.records.is_empty() && board.has_set_up_server() && pings.modes == Modes::default()
     }
 
+    fn note_activity(&mut self) {
+        self.last_activity = sys::now();
+        if !self.only_waits() {
+            self.next_tick = self.next_tick.min(self.last_activity + TICK);
+            self.next_sweep = self.next_sweep.min(self.last_activity + SWEEP);
+        }
+    }
+
     pub fn step(&mut self, own: &Binary) {
         let Records { agenda, servers, pings, .. } = &self.records;
         let planned = [
@@ -122,11 +134,13 @@ impl Watcher {
         let before = sys::now();
         for wake in self.sources.wait(soonest.since(before).min(SLOW_TICK)) {
             self.handle(wake, own);
+            self.note_activity();
         }
         let now = sys::now();
         if now.since(before) > SLEEP {
             self.hosts.hurry();
         }
+        let is_quiet = self.only_waits() || now.since(self.last_activity) > QUIET_AFTER;
         let searches = now >= self.next_search;
         if searches {
             (self.next_search, self.next_sweep) = (now + SEARCH, now);
@@ -135,18 +149,20 @@ impl Watcher {
         if now >= self.next_sweep {
             (self.next_sweep, self.next_tick) = (now + SWEEP, now);
             self.sweep();
-            if self.only_waits() {
+            if is_quiet {
                 self.next_sweep = self.next_search;
             }
         }
         if now >= self.next_tick || self.next_look.is_some_and(|look| now >= look) {
             let mut reach = Reach::Typed;
             if now >= self.next_tick {
+                self.next_tick = now + if is_quiet { SLOW_TICK } else { TICK };
                 self.tick(now);
-                self.next_tick = now + if self.only_waits() { SLOW_TICK } else { TICK };
                 reach = if searches { Reach::All } else { Reach::Printing };
             }
-            panes::check(&mut self.records, reach);
+            if panes::check(&mut self.records, reach) && reach != Reach::All {
+                self.note_activity();
+            }
             self.next_look = panes::awaits_keys(&self.records.board).then_some(now + FAST_LOOK);
         }
         let records = &mut self.records;
@@ -170,11 +186,9 @@ impl Watcher {
         if redraws {
             drawing::announce(records);
             if !records.board.records.is_empty() {
-                self.next_tick = self.next_tick.min(now + TICK);
                 self.next_look = self
                     .next_look
                     .or(panes::awaits_keys(&records.board).then_some(now + FAST_LOOK));
-                self.next_sweep = self.next_sweep.min(now + SWEEP);
             }
             self.processes.watch_exits(&records.board, &mut self.sources);
             self.watch_registries();
@@ -249,6 +263,9 @@ impl Watcher {
                 let Records { board, agenda, .. } = &mut self.records;
                 agenda.visit_where(board, |_, it| it.identity().registry.as_ref() == Some(&folder));
                 self.records.adopt(&folder, &files::names(&folder));
+                if !self.watched.contains(&folder) {
+                    self.note_activity();
+                }
             }
         }
     }
@@ -283,6 +300,12 @@ impl Watcher {
         self.hosts.configure(&pings.settings.config.hosts);
         self.away.start(pings.modes, &pings.settings.routes);
         agenda.redraw |= pings.modes.muted_until.take_if(|until| *until <= now).is_some();
+        let has_no_event = |it: &Session| {
+            it.relies_on_transcript() || !it.tasks().is_empty() || it.parked().is_some()
+        };
+        if board.sessions().any(|(_, it)| has_no_event(it)) {
+            self.note_activity();
+        }
         self.watch_registries();
     }
 }

@@ -23,7 +23,8 @@ pub enum Reach {
     All,
 }
 
-pub fn check(records: &mut Records, reach: Reach) {
+/// Returns whether any pane was within the reach.
+pub fn check(records: &mut Records, reach: Reach) -> bool {
     let mut active = Vec::new();
     for view in records.board.servers.values() {
         let Some((snapshot, followed)) =
@@ -42,6 +43,7 @@ pub fn check(records: &mut Records, reach: Reach) {
         }
     }
 
+    let is_any = !active.is_empty();
     for (server, pane, is_set_up) in active {
         let name = Name::of_pane(&server, &pane.id);
         let runs = |it: &&Session| {
@@ -67,6 +69,7 @@ pub fn check(records: &mut Records, reach: Reach) {
             );
         }
     }
+    is_any
 }
 
 /// Whether such a key could come at any moment.

@@ -38,6 +38,9 @@ pub struct Followed {
     /// Its first snapshot has come, and its panes have not been searched for agents yet.
     pub is_new: bool,
     leaving: Arc<AtomicBool>,
+    /// When we last wrote, if no snapshot has come since. The write's own hook brings one, unless a
+    /// session's hook hides ours.
+    unconfirmed: Option<Time>,
     next_poll: Option<Time>,
     pub bar: Bar,
     /// The summary that we last wrote, and when.
@@ -56,13 +59,16 @@ impl Followed {
         self.next_poll = Some(self.next_poll.map_or(time, |planned| planned.min(time)));
     }
 
+    fn poll_due(&self) -> Option<Time> {
+        self.next_poll.into_iter().chain(self.unconfirmed.map(|at| at + FAST_POLL)).min()
+    }
+
     pub fn write(&mut self, server: &Server, commands: &[Command]) -> Result<()> {
         let ready = self.standby.take().and_then(|mut it| it.is_ready().then_some(it));
         let client = ready.map_or_else(|| Standby::start(server), Ok);
         let ran = client.and_then(|client| client.run(commands, child::within(TMUX_TIMEOUT)));
         self.standby_due = Some(sys::now() + STANDBY_AFTER);
-        // The write's own hook brings a snapshot, unless a session's hook hides ours.
-        self.poll_by(sys::now() + FAST_POLL);
+        self.unconfirmed = Some(sys::now());
         ran.inspect_err(|error| self.note_failure(error))
     }
 
@@ -70,8 +76,7 @@ impl Followed {
     pub fn note_visit(&mut self, result: Result<()>, written: Time, now: Time) {
         self.check(result);
         if now.since(written) < FAST_POLL {
-            // The write's own hook brings a snapshot, unless a session's hook hides ours.
-            self.poll_by(now + FAST_POLL);
+            self.unconfirmed = self.unconfirmed.max(Some(written));
         }
     }
 
@@ -145,6 +150,7 @@ impl Servers {
         if old.is_some_and(|old| old.taken > new.taken) {
             return;
         }
+        followed.unconfirmed.take_if(|written| *written < new.taken);
         new.clients
             .iter_mut()
             .for_each(|client| client.focused &= self.views.get(&client.pid) != Some(&None));
@@ -187,7 +193,7 @@ impl Servers {
     }
 
     pub fn next_poll(&self) -> Option<Time> {
-        self.followed.values().flat_map(|it| it.next_poll.into_iter().chain(it.standby_due)).min()
+        self.followed.values().flat_map(|it| it.poll_due().into_iter().chain(it.standby_due)).min()
     }
 
     pub fn start_standbys(&mut self, board: &Board) {
@@ -208,7 +214,15 @@ impl Servers {
 
     pub fn poll_due(&mut self, board: &mut Board, agenda: &mut Agenda) {
         let now = sys::now();
-        let is_due = |it: &mut Followed| it.next_poll.take_if(|due| *due <= now).is_some();
+        let is_due = |it: &mut Followed| {
+            let is_due = it.poll_due().is_some_and(|due| due <= now);
+            if is_due {
+                // One that is planned for later is for a reason of its own.
+                it.next_poll.take_if(|due| *due <= now);
+                it.unconfirmed = None;
+            }
+            is_due
+        };
         let due = self.followed.iter_mut().filter_map(|(id, it)| is_due(it).then(|| id.clone()));
         for id in due.collect::<Vec<_>>() {
             let Some((view, followed)) = board.servers.get(&id).zip(self.followed.get_mut(&id))

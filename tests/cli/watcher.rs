@@ -191,3 +191,48 @@ fn it_keeps_nothing_of_the_agents() {
             .any(|fd| fd.path().read_link().is_ok_and(|file| file.ends_with("held")))
     );
 }
+
+#[test]
+fn a_watcher_that_is_stopped_leaves_the_pane_to_the_hook_and_one_that_runs_keeps_no_server() {
+    let home = Home::new();
+    let tmux = home.tmux("default");
+    let claude = Claude::start(&tmux, "api");
+    let is_standing_by = || {
+        let line = format!("[t]mux -u -S {}.*source-file", home.path.display());
+        home.command("pgrep").args(["-f", &line]).output().unwrap().status.success()
+    };
+    until(true, is_standing_by);
+    signal(home.watcher(), Signal::STOP);
+    claude.work();
+    assert_eq!(tmux.state(&claude.pane), "working");
+    signal(home.watcher(), Signal::CONT);
+    until_has("● api", || tmux.run(&["show", "-gqv", "@claude_summary"]));
+    until(true, is_standing_by);
+    tmux.run(&["kill-session"]);
+    until(false, || tmux.command(&["list-sessions"]).output().unwrap().status.success());
+}
+
+#[test]
+fn tmux_tells_of_a_title_only_when_more_than_its_spinner_has_changed() {
+    let home = Home::new();
+    let tmux = home.tmux("default");
+    let titles = r#"echo '{"session_id": "s"}' | claude-state hook --agent codex UserPromptSubmit
+        while read -r title; do printf '\033]0;%s\007' "$title"; done"#;
+    home.write("turn", titles);
+    let pane = tmux.shell("(exec -a codex bash turn)");
+    until("working", || tmux.state(&pane));
+    let variable = format!("CLAUDE_STATE_TITLE_{pane}");
+    let expected =
+        || text(&tmux.command(&["show-environment", "-gh", &variable]).output().unwrap());
+    for (title, pattern, state) in [
+        ("⠋ sh#p, ✓", "??sh?p??✓", "working"),
+        ("[ ! ] Action Required", "??????Action?Required", "needs-you"),
+        ("⠙ shop", "??shop", "working"),
+    ] {
+        tmux.keys(&pane, &[title, "Enter"]);
+        until(format!("{variable}={pattern}"), expected);
+        until(state, || tmux.state(&pane));
+    }
+    home.end_watcher();
+    assert!(expected().contains("unknown variable"));
+}
