@@ -67,27 +67,17 @@ fn a_new_host_name_changes_nothing_and_another_machine_stays_apart() {
 fn a_clock_that_steps_back_has_no_effect() {
     for step in [5, 3600] {
         let mut home = Home::new();
-        let source = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/support/clock.c");
-        let built =
-            home.command("cc").args(["-shared", "-fPIC", "-o", "clock.so", source]).output();
-        assert_eq!(text(&built.unwrap()), "");
-        let clock = home.write("clock", "0");
-        let faked = [("LD_PRELOAD", home.path.join("clock.so")), ("CLOCK_BEHIND", clock.clone())];
-        home.env.extend(faked.map(|(name, path)| (name.into(), path.display().to_string())));
+        home.fake_the_clock();
         home.collect_pings("");
-        // A watcher that a hook starts would not get the library.
         home.run(&["away", "start"]);
-        home.kill_watcher();
-        let by_hand = "exec <>watcher.lock; flock 0; exec claude-state watch";
-        home.keep(home.command("sh").args(["-c", by_hand]).current_dir(home.state_folder()));
-        let watcher = home.watcher();
+        let watcher = home.start_watcher_by_hand();
 
         let tmux = home.tmux("default");
         let claude = Claude::start(&tmux, "api");
         let behind = std::cell::Cell::new(0);
         let step_back = || {
             behind.set(behind.get() + step);
-            std::fs::rename(home.write("new", behind.get().to_string()), &clock).unwrap();
+            home.set_clock_behind(behind.get() as i64);
         };
         let now = || {
             SystemTime::now().duration_since(UNIX_EPOCH).unwrap().as_millis() as u64

@@ -30,6 +30,8 @@ mod scripts;
 mod services;
 #[cfg(target_os = "linux")]
 mod soak;
+#[cfg(target_os = "linux")]
+mod soak_places;
 #[path = "../support/mod.rs"]
 mod support;
 mod watcher;

@@ -16,7 +16,7 @@ use crate::support::*;
 const ROUNDS: usize = 14;
 const THREADS: usize = 4;
 
-fn setting(name: &str, default: usize) -> usize {
+pub fn setting(name: &str, default: usize) -> usize {
     std::env::var(name).map_or(default, |value| value.parse().unwrap())
 }
 
@@ -62,7 +62,7 @@ impl<'a> Actor<'a> {
 }
 
 /// Resident KiB and open descriptors.
-fn footprint(home: &Home) -> (usize, usize) {
+pub fn footprint(home: &Home) -> (usize, usize) {
     let process = std::path::PathBuf::from(format!("/proc/{}", home.watcher()));
     let status = home.read(process.join("status"));
     let resident = status

@@ -27,7 +27,7 @@ fn words(kind: &str, body: &str) -> Option<String> {
 }
 
 /// Each has `NEW` where the user writes.
-const SHAPES: [(&str, &str, &str); 23] = [
+pub const SHAPES: [(&str, &str, &str); 23] = [
     (
         "Apple Mail, with no empty line",
         PLAIN,

@@ -1,5 +1,6 @@
 //! The core and the agents' adapters, in virtual time.
 
+mod fuzz;
 mod layers;
 mod mail;
 mod names;

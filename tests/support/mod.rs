@@ -281,6 +281,31 @@ impl Home {
         until(true, || is_free() || !self.watchers().is_empty());
     }
 
+    /// From now on, the wall clock of what this home starts is behind by the seconds in the file `clock`.
+    pub fn fake_the_clock(&mut self) {
+        let source = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/support/clock.c");
+        let built =
+            self.command("cc").args(["-shared", "-fPIC", "-o", "clock.so", source]).output();
+        assert_eq!(text(&built.unwrap()), "");
+        let faked = [
+            ("LD_PRELOAD", self.path.join("clock.so")),
+            ("CLOCK_BEHIND", self.write("clock", "0")),
+        ];
+        self.env.extend(faked.map(|(name, path)| (name.into(), path.display().to_string())));
+    }
+
+    pub fn set_clock_behind(&self, seconds: i64) {
+        fs::rename(self.write("new", seconds.to_string()), self.path.join("clock")).unwrap();
+    }
+
+    /// With this home's whole environment, which one that a hook starts would not get.
+    pub fn start_watcher_by_hand(&self) -> u32 {
+        self.kill_watcher();
+        let by_hand = "exec <>watcher.lock; flock 0; exec claude-state watch";
+        self.keep(self.command("sh").args(["-c", by_hand]).current_dir(self.state_folder()));
+        self.watcher()
+    }
+
     /// A shell line in namespaces of its own, which takes root.
     pub fn unshared(&self, flags: &str, line: &str) -> Command {
         let mut command = self.command("unshare");
