@@ -147,9 +147,11 @@ fn a_far_tmux_in_a_hidden_pane_is_not_looked_at() {
     there.hook(&api, stop("Ok."));
     until(["devbox:api"], || names_pinged(&near));
     assert_eq!(near.list()[0]["seen"], false);
-    screen.click("devbox:api");
     if here.version() < claude_state::tmux::Version(3, 4) {
         screen.press(&["C-b", "a"]);
+    } else {
+        here.set("mouse", "on");
+        screen.click("devbox:api");
     }
     until(login.as_str(), || here.current_pane());
     until(true, || near.list()[0]["seen"] == true);
