@@ -8,10 +8,13 @@ use crate::support::*;
 /// An excerpt of what `serve` sent. While the version is 1, this has to be understood.
 const VERSION_1: &str = include_str!("stream-1.txt");
 
-/// It becomes the host `box`, and stays linked until its input ends.
+/// It becomes the host `box`, and gives signs of life until its link is closed.
 fn follow(home: &Home, stream: &str) {
     home.write("stream", stream);
-    home.write("far.sh", "cat stream; exec cat >>received");
+    home.write(
+        "far.sh",
+        "cat stream; while sleep 2; do grep -a '^..Now' stream || exit; done & exec cat >/dev/null",
+    );
     home.collect_pings("[hosts.box]\ncommand = [\"sh\", \"far.sh\"]");
 }
 
