@@ -233,6 +233,6 @@ fn tmux_tells_of_a_title_only_when_more_than_its_spinner_has_changed() {
         until(format!("{variable}={pattern}"), expected);
         until(state, || tmux.state(&pane));
     }
-    home.end_watcher();
-    assert!(expected().contains("unknown variable"));
+    tmux.keys(&pane, &["C-d"]);
+    until_has("unknown variable", expected);
 }
