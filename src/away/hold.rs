@@ -49,9 +49,10 @@ pub fn wait(key: &Key, token: &str, longest: Duration) -> Result<Option<Answer>>
 
 /// Answers the dialog that a button is bound to. `None` if that is no longer open.
 pub fn press(data: &str) -> Result<Option<Answer>> {
-    if let Some(answer) = press_here(data)? {
-        return Ok(Some(answer));
-    }
+    press_here(data)?.map_or_else(|| press_on_host(data), |answer| Ok(Some(answer)))
+}
+
+pub fn press_on_host(data: &str) -> Result<Option<Answer>> {
     let board = Board { hosts: watcher_socket::hosts(), ..Board::default() };
     let Some(far) = board.far_dialog_of(data) else { return Ok(None) };
     Ok(match far.ask(Action::Press(data.into()))? {

@@ -6,6 +6,7 @@ use anyhow::{Context, Result, bail, ensure};
 use mail_parser::DateTime;
 
 use super::connection::{Connection, Login, MOST_BYTES, Passing, Server};
+use super::letter::unix_second;
 use crate::core::text;
 
 /// For a server that cannot say when mail comes.
@@ -44,7 +45,7 @@ impl Response {
 
     fn arrived(&self) -> Option<u64> {
         let date = self.text.split_once("INTERNALDATE \"")?.1.split('"').next()?;
-        DateTime::parse_rfc822(&date.trim().replacen('-', " ", 2))?.to_timestamp().try_into().ok()
+        unix_second(&date.trim().replacen('-', " ", 2))
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use mail_parser::{Message, MessageParser, MimeHeaders, PartType};
+use mail_parser::{DateTime, Message, MessageParser, MimeHeaders, PartType};
 use regex_lite::Regex;
 
 use super::html;
@@ -18,6 +18,11 @@ const AUTOMATIC: [&str; 4] = [
 /// Before the subject, as some programs write it with no header to say so; or as in a forward.
 const NO_ANSWER: &str =
     r"(?i)auto|out of (the )?office|abwesen|absen|vacation|undeliver|^\W*(fwd?|wg|tr|read)\s*:";
+
+/// From a date as mail writes it (RFC 5322).
+pub fn unix_second(date: &str) -> Option<u64> {
+    DateTime::parse_rfc822(date)?.to_timestamp().try_into().ok()
+}
 
 pub struct Letter<'a>(Message<'a>);
 

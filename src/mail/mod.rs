@@ -9,4 +9,4 @@ mod letter;
 pub mod smtp;
 
 pub use connection::{Login, Passing, Server};
-pub use letter::Letter;
+pub use letter::{Letter, unix_second};

@@ -15,6 +15,7 @@ use super::inbox::claim_text;
 use super::pairing::{self, Paired, Pairing};
 use super::{Button, Channel, Content, Inbox, Incoming, Ping, Posted, Registration, Route, Take};
 use crate::core::text;
+use crate::mail::unix_second;
 use crate::sys::toml_file::TomlFile;
 use crate::sys::{self, notes};
 
@@ -77,10 +78,6 @@ struct Position {
 
 /// The latest dialogs, each with its code.
 type Dialogs = Vec<(String, Vec<Button>)>;
-
-fn unix_second(date: &str) -> Option<u64> {
-    mail_parser::DateTime::parse_rfc822(date)?.to_timestamp().try_into().ok()
-}
 
 fn form(pairs: &[(&str, &str)]) -> String {
     form_urlencoded::Serializer::new(String::new()).extend_pairs(pairs).finish()
