@@ -159,9 +159,34 @@ fn doctor_names_each_fault_and_no_reply_is_lost() {
     mail.set_account(PASSWORD, "");
     home.run(&["list"]);
     assert_eq!(printed(api)["reason"], "go on");
-
-    mail.set_account(PASSWORD, "userdb_quota_rule=*:storage=2K");
-    assert!(doctor().contains("the mailbox of me@example.test is full"));
-    assert!(home.run(&["away", "status"]).contains("is full"));
     assert!(!(doctor() + &home.read(home.state_folder().join("log"))).contains(PASSWORD));
+}
+
+#[test]
+fn a_reply_to_a_full_mailbox_counts_once_there_is_room() {
+    const FULL: &str = "userdb_quota_rule=*:storage=1B";
+    let (home, mail) = away();
+
+    // One kind of server keeps the reply, and tries again.
+    let mut api = editor_stops(&home, "api", "Fixed.");
+    let ping = mail.receives(PHONE, "Fixed.");
+    mail.set_account(PASSWORD, &format!("{FULL} userdb_quota_full_tempfail=yes"));
+    mail.submit(&ping.reply(PHONE, "go on"));
+    until_has("defer", || home.read(mail.path("exim-main.log")));
+    assert!(home.fail(&["doctor"]).contains("the mailbox of me@example.test is full"));
+    assert!(home.run(&["away", "status"]).contains("is full"));
+    assert_eq!(api.try_wait().unwrap(), None);
+    mail.set_account(PASSWORD, "");
+    assert_eq!(printed(api)["reason"], "go on");
+
+    // The other kind returns it, and the user sends the same mail again.
+    let api = editor_stops(&home, "api", "Again.");
+    let reply = mail.receives(PHONE, "Again.").reply(PHONE, "the next");
+    mail.set_account(PASSWORD, FULL);
+    mail.submit(&reply);
+    let phones_mail = || mail.files(PHONE).iter().map(|file| home.read(file)).collect();
+    until_has("Quota exceeded", phones_mail);
+    mail.set_account(PASSWORD, "");
+    mail.deliver(&reply);
+    assert_eq!(printed(api)["reason"], "the next");
 }

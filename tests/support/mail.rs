@@ -103,9 +103,15 @@ impl MailServer {
         })
     }
 
-    /// As any server on the internet could. Returns once it is in the account's inbox.
+    /// Returns once it is in the account's inbox.
     pub fn deliver(&self, mail: &str) {
         let before = self.files(ACCOUNT).len();
+        self.submit(mail);
+        until(true, || self.files(ACCOUNT).len() > before);
+    }
+
+    /// Hands it to the account's server, as any server on the internet could.
+    pub fn submit(&self, mail: &str) {
         let mut stream = TcpStream::connect(("127.0.0.1", self.ports[1])).unwrap();
         let mut answers = BufReader::new(stream.try_clone().unwrap()).lines();
         let (to, data) =
@@ -114,7 +120,6 @@ impl MailServer {
             assert!(answers.next().unwrap().unwrap().starts_with(['2', '3']));
             stream.write_all(format!("{line}\r\n").as_bytes()).unwrap();
         }
-        until(true, || self.files(ACCOUNT).len() > before);
     }
 }
 
