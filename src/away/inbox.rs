@@ -2,19 +2,17 @@
 
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 
-use super::ledger::{self, Bookmark, Reply, Sender};
-use super::{Detail, hold, overview};
-use crate::core::routing::{self, Candidate, Doubt, Message};
+use super::addressing::Text;
+use super::hold;
+use super::ledger::{self, Bookmark, Reply};
 use crate::core::{Offset, Time, WallTime};
-use crate::hosts::Host;
 use crate::ping::channel::{Content, Inbox, Incoming, Posted, Route, http};
 use crate::ping::settings::Settings;
 use crate::ping::shown::{self, Shown};
 use crate::ping::{door, outbox};
-use crate::sessions::store::Address;
-use crate::sessions::{Board, Modes, Row, target};
+use crate::sessions::Modes;
 use crate::sys::{self, log};
 
 /// Services give their times in whole seconds, so a smaller difference between clocks cannot be seen.
@@ -118,7 +116,7 @@ fn service_clock(second: u64, at: Time) -> Offset {
 }
 
 /// What to do with a message.
-enum Outcome {
+pub(super) enum Outcome {
     Pass(Box<Reply>),
     Answer(String),
     /// The button may be one of another machine's dialogs.
@@ -165,6 +163,8 @@ fn press_afar(channel: String, data: String, tap: Incoming) {
 
 fn understand(channel: &str, inbox: &dyn Inbox, incoming: &Incoming) -> Result<Outcome> {
     const OFF: &str = "Away mode was off when you sent this, so it went nowhere.";
+    const NOT_READY: &str =
+        "Away mode is ready only now, so that went nowhere. Send /status to see what waits.";
     if let Content::Undelivered { id, why } = &incoming.content {
         outbox::note_result::<()>(channel, &Err(anyhow::Error::msg(why.clone())));
         log::failure(shown::take_back(channel, id));
@@ -173,124 +173,45 @@ fn understand(channel: &str, inbox: &dyn Inbox, incoming: &Incoming) -> Result<O
         return Ok(Outcome::Nothing);
     }
     let is_claim = matches!(incoming.content, Content::Claim);
-    let too_early = || if is_claim { Outcome::Nothing } else { Outcome::Answer(OFF.into()) };
-    let Some(away_since) = Modes::load().away_since else { return Ok(too_early()) };
-    let (bookmark, mut shown) = (bookmark(channel, inbox, away_since)?, shown::all(channel));
+    let Some(away_since) = Modes::load().away_since else {
+        return Ok(if is_claim { Outcome::Nothing } else { Outcome::Answer(OFF.into()) });
+    };
+    let (bookmark, shown) = (bookmark(channel, inbox, away_since)?, shown::all(channel));
     let follows = |ours: &Posted| {
         incoming.second.is_none() || came_before(inbox, ours, ours.second, incoming)
     };
     let is_ours = bookmark.claim.as_ref().is_none_or(follows);
-    if is_claim {
-        return Ok(if is_ours { Outcome::GiveWay } else { Outcome::Nothing });
-    }
     let from_last_ping =
         || shown.last().and_then(|last| Some(service_clock(last.posted.second?, last.at)));
     let clock = bookmark.clock.or_else(from_last_ping).unwrap_or_else(sys::wall_offset);
     let end_of = |second| clock.to_time(WallTime::from_seconds(second + 1));
     let written = incoming.second.map_or(sys::now(), end_of);
-    if written <= bookmark.counts_from || !is_ours {
-        return Ok(match () {
-        () if bookmark.was_lost => Outcome::Nothing,
-        () if written <= bookmark.counts_from => too_early(),
-        () => Outcome::Answer("Away mode is ready only now, so that went nowhere. Send /status to see what waits.".into()),
-    });
-    }
-    let (words, quotes) = match &incoming.content {
-        Content::Tap(data) => {
-            let pressed = hold::press_here(data)?;
-            return Ok(pressed.map_or(Outcome::PressAfar(data.clone()), |it| {
-                Outcome::Answer(hold::receipt(Some(&it)).into())
-            }));
-        }
-        Content::Text { words, quotes } => (words, quotes),
-        Content::Unclear(why) => return Ok(Outcome::Answer((*why).into())),
-        _ => return Ok(Outcome::Nothing),
-    };
-    let board = Board::load();
-    let mut rows = board.rows();
-    let detail = Settings::current()
-        .route(channel)
-        .map_or(Detail::Projects, |route| Detail::on(route.reach));
-    if asks_for_status(words) {
-        return Ok(Outcome::Answer(overview(&rows, &board.hosts, detail)));
-    }
-    // While a host is out of reach, its sessions must not be taken for ended ones.
-    rows.extend(board.lost_rows());
-    rows.retain(|row| row.session().is_some());
-    let find = |id: &String| shown.iter().rfind(|shown| shown.posted.id == *id).cloned();
-    let unknown = "that message is about no session. Reply to a session's own message";
-    let quoted = quotes.as_ref().map(|id| find(id).context(unknown)).transpose()?;
-    let known_names =
-        shown.iter().flat_map(|shown| [&shown.project, &shown.name]).cloned().collect();
-    let candidates: Vec<_> = rows.iter().filter_map(|row| candidate(row, &rows, &shown)).collect();
-    shown.retain(|Shown { posted, at, .. }| {
+    let is_early = written <= bookmark.counts_from;
+    let could_be_read = |Shown { posted, at, .. }: &Shown| {
         let second = posted.second.or(Some(clock.to_wall(*at).seconds()));
         *at >= away_since && came_before(inbox, posted, second, incoming)
-    });
-    let quotes = quoted.as_ref().map(|quoted| quoted.to.clone());
-    let asked =
-        |shown: Shown| Some(routing::Shown { session: shown.to, question: shown.question? });
-    let shown = shown.into_iter().filter_map(asked).collect();
-    let message = Message { text: words, written, quotes, shown, known_names };
-
-    let route = match routing::route(&message, &candidates, sys::now()) {
-        Ok(route) => route,
-        Err(doubt) => return Ok(Outcome::Answer(ask_which(&doubt, rows, &board.hosts, detail))),
     };
-    let row = rows.iter().find(|row| row.address().as_ref() == Some(&route.to));
-    let name =
-        row.map(|row| detail.name(row)).or(quoted.map(|quoted| quoted.project)).unwrap_or_default();
-    let from = Sender::Phone { channel: channel.into(), message: incoming.id.clone() };
-    let mut reply = Reply::new(from, route.to, name, route.text)?;
-    reply.delivery.answers = route.answers;
-    Ok(Outcome::Pass(Box::new(reply)))
+    Ok(match &incoming.content {
+        Content::Claim if is_ours => Outcome::GiveWay,
+        Content::Claim => Outcome::Nothing,
+        _ if bookmark.was_lost && (is_early || !is_ours) => Outcome::Nothing,
+        _ if is_early => Outcome::Answer(OFF.into()),
+        _ if !is_ours => Outcome::Answer(NOT_READY.into()),
+        Content::Tap(data) => match hold::press_here(data)? {
+            Some(answer) => Outcome::Answer(hold::receipt(Some(&answer)).into()),
+            None => Outcome::PressAfar(data.clone()),
+        },
+        Content::Text { words, quotes } => {
+            let text =
+                Text { channel, id: &incoming.id, words, quotes: quotes.as_deref(), written };
+            text.address(&shown, could_be_read)?
+        }
+        Content::Unclear(why) => Outcome::Answer((*why).into()),
+        Content::Clock | Content::Ignored | Content::Undelivered { .. } => Outcome::Nothing,
+    })
 }
 
 /// By the service's own account of the order, which no clock of ours can upset.
 fn came_before(inbox: &dyn Inbox, ours: &Posted, second: Option<u64>, theirs: &Incoming) -> bool {
     second < theirs.second || (second == theirs.second && inbox.precedes(ours, theirs))
-}
-
-fn asks_for_status(words: &str) -> bool {
-    let command = words.trim().split('@').next().unwrap_or_default().to_lowercase();
-    ["/status", "/start", "/help"].contains(&command.as_str())
-}
-
-fn candidate(row: &Row, all: &[Row], shown: &[Shown]) -> Option<Candidate<Address>> {
-    let (session, own) = (row.session()?, row.address()?);
-    // A word that is another session's name is that one's, unless the latest ping with it was this one's.
-    let is_same = |a: &str, b: &str| a.to_lowercase() == b.to_lowercase();
-    let is_free = |word: &String| {
-        let last = shown.iter().rfind(|ping| is_same(&ping.name, word));
-        last.is_some_and(|ping| ping.to == own)
-            || !all.iter().any(|it| it.name.place.is_empty() && is_same(&it.name.word, word))
-    };
-    let names = target::aliases(row).filter(is_free).chain([row.name.to_string()]);
-    Some(Candidate {
-        id: row.address()?,
-        names: names.chain(target::places_of(row)).collect(),
-        session_id: session.identity().id.clone(),
-        began: session.began(),
-        changed: session.since(),
-        waits: row.waits(),
-        question: session.waits_since(),
-    })
-}
-
-fn ask_which(doubt: &Doubt<Address>, mut rows: Vec<Row>, hosts: &[Host], detail: Detail) -> String {
-    let why = match doubt {
-        _ if rows.is_empty() => return "There are no sessions.".into(),
-        Doubt::UnknownName => "It seems to start with a name, and that does not say for sure.",
-        Doubt::NobodyWaits => "None is waiting.",
-        Doubt::NotShown => "You may have meant another question than the one that is open now.",
-        Doubt::Several(choices) => {
-            rows.retain(|row| row.address().is_some_and(|address| choices.contains(&address)));
-            "It could be for several."
-        }
-    };
-    rows.retain(|row| row.far.is_none_or(|far| far.host.is_linked()));
-    format!(
-        "Which session? {why} Send it again as \"NAME: text\", with a name or a place from these:\n{}",
-        overview(&rows, hosts, detail.min(Detail::Names))
-    )
 }

@@ -1,5 +1,6 @@
 //! Away mode: hooks that wait for a phone, and replies on their way to a session.
 
+mod addressing;
 mod delivery;
 pub mod handing;
 pub mod hold;
