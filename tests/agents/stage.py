@@ -114,10 +114,11 @@ class Stage:
         screens = [
             f"--- {pane.id} {pane.state()!r} {pane.show('#{pane_title}')!r}\n{pane.screen()}" for pane in self.panes
         ]
-        logs = [log.read_text()[-2000:] for log in self.home.glob(".local/state/claude-state/*/log")]
-        return re.sub(
-            r"\n\s*\n", "\n", "\n".join([*screens, "--- list", self.run("claude-state", "list"), "--- log", *logs])
-        )
+        parts = [*screens, "--- list", self.run("claude-state", "list"), "--- log", self.log()[-2000:]]
+        return re.sub(r"\n\s*\n", "\n", "\n".join(parts))
+
+    def log(self) -> str:
+        return "".join(log.read_text() for log in self.home.glob(".local/state/claude-state/*/log"))
 
 
 def finish(process: subprocess.Popen, stdin: str = "", fails: bool = False) -> str:
@@ -249,3 +250,4 @@ class Case(unittest.TestCase):
         # What is held stays held: under Codex's daemon a turn outlives its pane.
         self.model.script.clear()
         self.stage.until(lambda: not self.stage.sessions(), "every session to end")
+        self.assertNotIn("ignored the field", self.stage.log())

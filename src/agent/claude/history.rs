@@ -42,8 +42,9 @@ pub fn last_input(session: &Session, look: Look) -> Option<(Time, bool)> {
 }
 
 fn calls_tool(entry: &Object) -> bool {
-    let mut blocks = entry.object("message").objects("content");
-    is_main(entry, "assistant") && blocks.any(|block| block.is("type", "tool_use"))
+    // A user's content may be a string, which is no list of blocks.
+    is_main(entry, "assistant")
+        && entry.object("message").objects("content").any(|block| block.is("type", "tool_use"))
 }
 
 pub fn used_tools(session: &Session) -> Option<bool> {
