@@ -221,14 +221,19 @@ fn pings() -> Vec<Finding> {
         [] => Finding::Note("pings are off: `claude-state install --pings` turns them on".into()),
         _ => Finding::Good(format!("pings go to: {}", names.join(", "))),
     }];
+    let failures = outbox::failures();
+    let has_failed_for = |reason: &str| failures.values().any(|(_, why)| why == reason);
     findings.extend(routes.iter().filter_map(|route| match route.channel.inbox()?.check() {
-        Ok(advice) => Some(Finding::Note(format!("{}: {}", route.name, advice?))),
+        Ok(advice) => {
+            let advice = advice.filter(|advice| !has_failed_for(advice))?;
+            Some(Finding::Note(format!("{}: {advice}", route.name)))
+        }
         Err(why) => Some(Finding::bad(
             format!("{}: {why:#}", route.name),
             format!("put that right, or run `claude-state pair {}` again", route.name),
         )),
     }));
-    for (name, (at, why)) in outbox::failures().into_iter().filter(|(name, _)| {
+    for (name, (at, why)) in failures.into_iter().filter(|(name, _)| {
         names.iter().any(|used| used.starts_with(name.trim_end_matches(" inbox")))
     }) {
         let what = format!("{name} failed {} ago: {why}", text::age(sys::now().since(at)));
