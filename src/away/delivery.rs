@@ -106,7 +106,7 @@ fn advance(reply: &mut Reply) -> Result<()> {
         (Stage::Waiting, _) => tell(reply),
         (Stage::Handed(_), Some(far)) => {
             let (host, id, reply) = (far.host.clone(), far.id.clone(), reply.clone());
-            std::thread::spawn(move || log::failure(hand_to_host(&host, &id, reply)));
+            sys::spawn(move || log::failure(hand_to_host(&host, &id, reply)));
             Ok(())
         }
         (Stage::Handed(_), None) => hand_over(&board, &reply.to, &reply.delivery.text)

@@ -151,7 +151,7 @@ fn take(channel: &str, inbox: &dyn Inbox, incoming: &Incoming) -> Result<()> {
 
 /// On a thread of its own, so that a slow host holds up no other message.
 fn press_afar(channel: String, data: String, tap: Incoming) {
-    std::thread::spawn(move || {
+    sys::spawn(move || {
         let words = hold::press_on_host(&data).map_or_else(
             |why| format!("Not passed on: {why:#}."),
             |it| hold::receipt(it.as_ref()).into(),

@@ -2,7 +2,7 @@
 //!
 //! They share one file, so that taking a message and marking it as read is one step.
 
-use std::collections::BTreeMap;
+use std::collections::HashMap;
 
 use anyhow::{Result, ensure};
 use parking_lot::Mutex;
@@ -23,7 +23,7 @@ const MOST_WAITING: usize = 100;
 pub struct Ledger {
     pub replies: Vec<Reply>,
     /// By channel.
-    pub inboxes: BTreeMap<String, Bookmark>,
+    pub inboxes: HashMap<String, Bookmark>,
     /// Counts the changes, so that an older copy is known as one.
     revision: u64,
 }

@@ -1,26 +1,26 @@
 //! The watcher's threads for away mode. Each ends by itself.
 
-use std::collections::BTreeMap;
+use std::collections::HashMap;
 use std::process::Child;
 use std::thread::JoinHandle;
 
 use super::{delivery, inbox, ledger};
 use crate::ping::channel::Route;
 use crate::sessions::Modes;
-use crate::sys::process;
+use crate::sys::{self, process};
 
 #[derive(Default)]
 pub struct AwayThreads {
     delivery: Option<JoinHandle<()>>,
     /// By channel.
-    inboxes: BTreeMap<&'static str, Option<JoinHandle<()>>>,
+    inboxes: HashMap<&'static str, Option<JoinHandle<()>>>,
     /// A machine that sleeps answers nobody.
     keeping_awake: Option<Child>,
 }
 
 fn ensure(thread: &mut Option<JoinHandle<()>>, work: impl FnOnce() + Send + 'static) {
     if thread.as_ref().is_none_or(JoinHandle::is_finished) {
-        *thread = Some(std::thread::spawn(work));
+        *thread = Some(sys::spawn(work));
     }
 }
 

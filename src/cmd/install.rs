@@ -142,7 +142,7 @@ fn take_out_of_tmux() -> Result<()> {
 /// Makes all the changes or none, but for those to read-only files. Returns how many those were.
 fn make(edits: impl Iterator<Item = Edit>, install: bool, dry_run: bool) -> Result<usize> {
     // Accounts may share one file through a link.
-    let mut known = std::collections::BTreeSet::new();
+    let mut known = std::collections::HashSet::new();
     let edits =
         edits.filter(|edit| known.insert(edit.path.canonicalize().unwrap_or(edit.path.clone())));
     let changes: Result<Vec<Change>> = edits.map(|edit| edit.plan(install)).collect();

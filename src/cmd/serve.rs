@@ -2,9 +2,10 @@
 //!
 //! The watcher's stream is passed through. Requests are carried out here, as by any other command.
 
-use std::collections::BTreeMap;
+use std::collections::HashMap;
 use std::io::{self, BufRead, BufReader, Write};
 use std::os::unix::net::UnixStream;
+use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
@@ -30,7 +31,7 @@ pub fn run() -> Result<()> {
         protocol::VERSION
     ))?;
     let to_watcher = watcher.try_clone()?;
-    std::thread::spawn(move || {
+    sys::spawn(move || {
         let _ = take_requests(&to_watcher);
         to_watcher.shutdown(std::net::Shutdown::Both)
     });
@@ -63,7 +64,7 @@ fn take_requests(mut watcher: &UnixStream) -> Result<()> {
             watcher.write_all(line.as_bytes())?;
             continue;
         };
-        std::thread::spawn(move || {
+        sys::spawn(move || {
             let number = request.number;
             let outcome = carry_out(request).map_err(|why| format!("{why:#}"));
             io::stdout().lock().write_all(&socket::json_line(&FromFar::Response(number, outcome)))
@@ -74,7 +75,7 @@ fn take_requests(mut watcher: &UnixStream) -> Result<()> {
 
 fn carry_out(Request { expires, session, action, .. }: Request) -> Result<Response> {
     // A picker asks for one pane's screen many times a second.
-    static PLACES: Mutex<BTreeMap<Id, Place>> = Mutex::new(BTreeMap::new());
+    static PLACES: LazyLock<Mutex<HashMap<Id, Place>>> = LazyLock::new(Mutex::default);
     let capture = |place: &Place| place.capture(child::within(tmux::TIMEOUT));
     let known = PLACES.lock().get(&session).cloned();
     if let (Action::Capture, Some(place)) = (&action, known) {

@@ -1,6 +1,6 @@
 //! Keeps many pings at once from becoming a flood of banners: past the first few, one names them all.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeSet, HashMap};
 use std::time::Duration;
 
 use super::Time;
@@ -16,7 +16,7 @@ const MOST_DIGESTS: usize = 32;
 #[derive(Default)]
 pub struct Burst {
     /// When each last had a banner of its own.
-    recent: BTreeMap<String, Time>,
+    recent: HashMap<String, Time>,
     waiting: Vec<String>,
     pub due: Option<Time>,
     last_digest: Time,

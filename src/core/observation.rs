@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::{Time, WallTime};
 
 /// The start time tells a reused pid apart. Its unit is the system's own.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Process {
     pub pid: u32,
     pub start: u64,

@@ -152,8 +152,9 @@ impl<'a> Connection<'a> {
     /// With its size in bytes.
     pub fn next(&mut self, deadline: Time) -> Result<(FromFar, usize), Trouble> {
         let line = self.line(deadline)?;
-        let parsed = serde_json::from_slice(line).map(|told| (told, line.len()));
-        parsed.map_err(|_| Trouble::misbehaves("a line that is no part of the stream"))
+        let told = str::from_utf8(line).ok().and_then(|line| serde_json::from_str(line).ok());
+        told.map(|told| (told, line.len()))
+            .ok_or_else(|| Trouble::misbehaves("a line that is no part of the stream"))
     }
 
     fn line(&mut self, deadline: Time) -> Result<&[u8], Trouble> {
@@ -263,7 +264,7 @@ impl Drop for Connection<'_> {
         // Not its group: a jump host's connection may be shared with the user's own logins. Such a
         // proxy ends when its pipes close, and so does a command that runs as another user.
         let (pid, _) = (Pid::from_child(&self.child), self.child.kill());
-        std::thread::spawn(move || {
+        sys::spawn(move || {
             rustix::process::waitpid(Some(pid), rustix::process::WaitOptions::empty())
         });
     }

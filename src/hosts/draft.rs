@@ -1,6 +1,6 @@
 //! Gathers what a host tells, within the limits.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
 use super::Trouble;
@@ -15,9 +15,9 @@ const MOST_BYTES: usize = 32 << 20;
 pub struct Draft {
     pub sessions: BTreeMap<Id, Arc<protocol::FarSession>>,
     pub terminals: Vec<protocol::Terminal>,
-    pub pings: BTreeMap<Id, Arc<FarPing>>,
+    pub pings: HashMap<Id, Arc<FarPing>>,
     /// By whether it is a ping, and its id.
-    bytes: BTreeMap<(bool, Id), usize>,
+    bytes: HashMap<(bool, Id), usize>,
     pub has_changed: bool,
 }
 

@@ -1,6 +1,6 @@
 //! What is known of one other machine.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
@@ -31,7 +31,7 @@ pub struct Host {
     pub sessions: BTreeMap<Id, Arc<FarSession>>,
     pub terminals: Vec<Terminal>,
     /// The panes here that show its terminals, by each terminal's pid.
-    pub shown_in: BTreeMap<u32, Place>,
+    pub shown_in: HashMap<u32, Place>,
 }
 
 impl Host {

@@ -4,7 +4,7 @@
 //! A field that the reader does not know is ignored. Any other change needs a new version, and
 //! that includes the fields of a mirrored `Session`.
 
-use std::collections::BTreeMap;
+use std::collections::HashMap;
 use std::fmt;
 use std::time::Duration;
 
@@ -32,7 +32,7 @@ const MOST_SCREEN_BYTES: usize = 256 << 10;
 const MOST_COLUMNS: usize = 1000;
 
 /// Of a machine, a tmux server, a session or a ping. It is safe in a file name, a command and a tmux format.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(try_from = "String")]
 pub struct Id(String);
 
@@ -110,7 +110,7 @@ pub enum FromNear {
     /// Its away period, by when that began.
     Away(Option<Time>),
     /// The terminals that are in its panes, by pid. Each that is in view has the time since the last input.
-    Views(BTreeMap<u32, Option<Duration>>),
+    Views(HashMap<u32, Option<Duration>>),
     Presence(Presence),
     Request(Request),
 }

@@ -22,7 +22,7 @@ const WITH_TERMINAL: &str = "-t -oRemoteCommand=none";
 const CONTAINER_TOOLS: [&str; 5] = ["docker", "podman", "nerdctl", "kubectl", "oc"];
 const SSH_LIKE: [&str; 5] = ["ssh", "mosh", "mosh-client", "et", "tsh"];
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(try_from = "String")]
 pub struct HostName(String);
 

@@ -1,6 +1,6 @@
 //! Asks each session whether it has news, and takes that through summaries and bursts to the outbox.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 use std::thread::JoinHandle;
 use std::time::Duration;
@@ -37,11 +37,11 @@ pub struct Dispatcher {
     /// By tag, the news that waits for a digest.
     folded: BTreeMap<String, News>,
     /// By tag, the news whose summary is being written.
-    summarising: BTreeMap<String, (News, JoinHandle<Option<String>>)>,
+    summarising: HashMap<String, (News, JoinHandle<Option<String>>)>,
     /// By tag, the account of each session's latest turn.
-    pub accounts: BTreeMap<String, Account>,
+    pub accounts: HashMap<String, Account>,
     /// The tags that have a file in [`HELD`].
-    held: BTreeSet<String>,
+    held: HashSet<String>,
     status: Option<String>,
     status_due: Option<Time>,
 }
@@ -50,7 +50,7 @@ impl Dispatcher {
     /// Takes over what an earlier watcher had not sent.
     pub fn start() -> Dispatcher {
         let (folder, settings) = (outbox::folder(HELD), Settings::current());
-        let held: BTreeSet<_> = files::names(&folder).into_iter().collect();
+        let held: HashSet<_> = files::names(&folder).into_iter().collect();
         let ready = held.iter().filter_map(|tag| files::load(&folder.join(tag))).collect();
         Dispatcher {
             settings,
@@ -192,7 +192,7 @@ impl Dispatcher {
     pub fn flush(&mut self, board: &Board) {
         let (modes, now) = (self.modes, sys::now());
         for (_, (mut news, thread)) in
-            self.summarising.extract_if(.., |_, (_, thread)| thread.is_finished())
+            self.summarising.extract_if(|_, (_, thread)| thread.is_finished())
         {
             if let Subject::Waiting { summary, .. } = &mut news.subject {
                 *summary = thread.join().ok().flatten();
@@ -233,7 +233,7 @@ impl Dispatcher {
         }
         let is_sent =
             |tag: &String| !self.summarising.contains_key(tag) && !self.folded.contains_key(tag);
-        for tag in self.held.extract_if(.., is_sent) {
+        for tag in self.held.extract_if(is_sent) {
             let _ = std::fs::remove_file(outbox::folder(HELD).join(tag));
         }
         for news in out.into_iter().filter(|_| !modes.is_muted(now)) {
@@ -249,7 +249,7 @@ impl Dispatcher {
     pub fn forget_ended(&mut self, board: &Board) {
         if !self.accounts.is_empty() {
             let tags = board.sessions().map(|(name, session)| Key::new(name, session).tag());
-            let tags: BTreeSet<_> = tags.collect();
+            let tags: HashSet<_> = tags.collect();
             self.accounts.retain(|tag, _| tags.contains(tag));
         }
     }

@@ -1,6 +1,6 @@
 //! The pings of a machine that others follow. Each goes to one machine: the one where the user is.
 
-use std::collections::BTreeMap;
+use std::collections::HashMap;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
@@ -32,7 +32,7 @@ pub struct Handover {
     /// It gets the pings that no machine can take just now, when it is back.
     pub last_follower: Option<Id>,
     /// By tag. Each is also in a file.
-    handed: BTreeMap<String, Handed>,
+    handed: HashMap<String, Handed>,
     /// The followers have yet to be told.
     pub has_changed: bool,
 }
@@ -104,7 +104,7 @@ impl Handover {
     }
 
     /// Each standing ping's tag and id.
-    pub fn standing_at(&self, machine: &Id) -> BTreeMap<Id, Id> {
+    pub fn standing_at(&self, machine: &Id) -> HashMap<Id, Id> {
         let theirs = self.handed.iter().filter(|(_, it)| it.to.as_ref() == Some(machine));
         theirs.map(|(tag, it)| (Id::of(tag), it.id.clone())).collect()
     }

@@ -2,7 +2,7 @@
 //!
 //! A ping that waits is also in a file, from which the next watcher sends it.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::{BTreeMap, HashMap, VecDeque};
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
@@ -94,13 +94,13 @@ struct Queue {
 /// It starts paused, so that the pings that an earlier watcher left can first be withdrawn.
 #[derive(Default)]
 pub struct Outbox {
-    queues: BTreeMap<&'static str, Arc<Queue>>,
+    queues: HashMap<&'static str, Arc<Queue>>,
     paused: bool,
 }
 
 impl Outbox {
     pub fn open() -> Outbox {
-        let mut outbox = Outbox { queues: BTreeMap::new(), paused: true };
+        let mut outbox = Outbox { queues: HashMap::new(), paused: true };
         for route in &Settings::current().routes {
             let folder = folder(route.name);
             let mut names = files::names(&folder);
@@ -154,7 +154,7 @@ impl Outbox {
             let queue = Arc::new(Queue::default());
             queue.waiting.lock().paused = self.paused;
             let own = queue.clone();
-            std::thread::spawn(move || work(channel, &own));
+            sys::spawn(move || work(channel, &own));
             queue
         });
         let jobs = &mut queue.waiting.lock().jobs;

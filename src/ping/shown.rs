@@ -1,7 +1,7 @@
 //! The pings that have reached a phone, so that an answer can be matched to its question.
 
-use std::collections::BTreeMap;
-use std::sync::Arc;
+use std::collections::HashMap;
+use std::sync::{Arc, LazyLock};
 
 use anyhow::Result;
 use parking_lot::Mutex;
@@ -34,7 +34,7 @@ fn note(channel: &str) -> String {
 /// An answer can come before the call that posted its question has returned, so readers take turns
 /// with that call.
 fn in_turn<T>(channel: &str, work: impl FnOnce() -> T) -> T {
-    static TURNS: Mutex<BTreeMap<String, Arc<Mutex<()>>>> = Mutex::new(BTreeMap::new());
+    static TURNS: LazyLock<Mutex<HashMap<String, Arc<Mutex<()>>>>> = LazyLock::new(Mutex::default);
     let turn = TURNS.lock().entry(channel.into()).or_default().clone();
     let _held = turn.lock();
     work()

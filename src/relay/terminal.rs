@@ -23,8 +23,8 @@ use super::listener::Listener;
 use super::reporter::Reporter;
 use crate::agent;
 use crate::core::program_status::Entry;
-use crate::sys::child;
 use crate::sys::signals::{self, Signals};
+use crate::sys::{self, child};
 
 const ANSWER: &[u8] = b"\x1b]7501;?\x1b\\";
 
@@ -105,8 +105,8 @@ impl Relay {
             shown: None,
         };
         relay.take_terminal();
-        std::thread::spawn(move || pass_input(&inner, &answered));
-        std::thread::spawn(move || {
+        sys::spawn(move || pass_input(&inner, &answered));
+        sys::spawn(move || {
             loop {
                 match taken.wait() {
                     number if PASSED_ON.contains(&number) => signals::send(leader, number),

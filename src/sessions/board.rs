@@ -1,7 +1,7 @@
 //! The whole picture: every session and every pane with a state, most urgent first.
 
 use std::borrow::Cow;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -101,7 +101,7 @@ impl Board {
     }
 
     /// `asked` has the ids of the servers whose answer is already on its way.
-    fn adopt(&mut self, mut asked: BTreeSet<String>) {
+    fn adopt(&mut self, mut asked: HashSet<String>) {
         for folder in self.registries() {
             for arrival in self.untracked(&folder, &files::names(&folder)) {
                 if let Some(place) = &arrival.place
@@ -143,7 +143,7 @@ impl Board {
 
     /// The running sessions that these files of a registry stand for, and that have no record.
     pub fn untracked(&self, registry: &Path, file_names: &[String]) -> Vec<Arrival> {
-        let known: BTreeSet<_> =
+        let known: HashSet<_> =
             self.sessions().filter_map(|(_, session)| Some(session.process()?.pid)).collect();
         let pids = file_names.iter().filter_map(|name| files::pid_in(name));
         let mut placing = Placing::until(child::within(Duration::from_secs(1)));

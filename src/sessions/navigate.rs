@@ -1,6 +1,6 @@
 //! Moves a tmux client to a pane, and remembers where it came from.
 
-use std::collections::BTreeMap;
+use std::collections::HashMap;
 use std::io::IsTerminal;
 use std::os::unix::process::CommandExt;
 use std::process::Command;
@@ -29,7 +29,7 @@ fn key(server: &Server, client: &Client) -> String {
 impl Trip {
     /// The latest one, even if the client has since moved on by other means.
     pub fn last(server: &Server, client: &Client) -> Option<Trip> {
-        notes::current::<BTreeMap<String, Trip>>("trips").remove(&key(server, client))
+        notes::current::<HashMap<String, Trip>>("trips").remove(&key(server, client))
     }
 
     /// The one that the client is on, or a new one from where it is.
@@ -45,7 +45,7 @@ impl Trip {
             self.visited.clear();
         }
         self.visited.push(pane.into());
-        log::failure(notes::update("trips", |trips: &mut BTreeMap<String, Trip>| {
+        log::failure(notes::update("trips", |trips: &mut HashMap<String, Trip>| {
             trips.retain(|key, _| {
                 store::server(key.split(' ').next().unwrap_or_default()).is_some()
             });

@@ -1,6 +1,6 @@
 //! Decides which pane a process runs in. `$TMUX_PANE` can be missing, or left over from a parent.
 
-use std::collections::BTreeMap;
+use std::collections::HashMap;
 use std::time::Instant;
 
 use super::store;
@@ -14,13 +14,13 @@ const CONTAINER_STARTS: u64 = 500;
 /// Asks each server for its panes at most once.
 pub struct Placing {
     /// By id. `None` for a server that did not answer.
-    panes: BTreeMap<String, Option<Vec<PaneProcess>>>,
+    panes: HashMap<String, Option<Vec<PaneProcess>>>,
     deadline: Instant,
 }
 
 impl Placing {
     pub fn until(deadline: Instant) -> Placing {
-        Placing { panes: BTreeMap::new(), deadline }
+        Placing { panes: HashMap::new(), deadline }
     }
 
     /// `hint` is the pane that its variables name. It stands where tmux does not answer.

@@ -67,7 +67,7 @@ pub fn serve() {
     let Ok(listener) = socket::listen(SOCKET) else { return };
     for stream in listener.incoming().map_while(Result::ok) {
         if let Some(pid) = process::peer(&stream) {
-            std::thread::spawn(move || log::failure(stand_in(pid, stream)));
+            sys::spawn(move || log::failure(stand_in(pid, stream)));
         }
     }
 }

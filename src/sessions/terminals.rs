@@ -1,6 +1,6 @@
 //! The terminals that lead from one machine's panes to another machine's sessions.
 
-use std::collections::BTreeMap;
+use std::collections::HashMap;
 
 use super::store::Key;
 use super::{Board, Row};
@@ -34,7 +34,7 @@ pub fn own(board: &Board, rows: &[Row]) -> Vec<Terminal> {
 }
 
 /// The pane here that each of a host's terminals is in, by its pid. `clock` is for that host's times.
-pub fn find_panes(board: &Board, host: &Host, clock: Skew) -> BTreeMap<u32, Place> {
+pub fn find_panes(board: &Board, host: &Host, clock: Skew) -> HashMap<u32, Place> {
     let panes: Vec<_> = board.servers.values().flat_map(|view| view.live_panes()).collect();
     let place =
         |(server, pane): (&Server, &Pane)| Place { server: server.clone(), pane: pane.id.clone() };

@@ -1,6 +1,6 @@
 //! Our entries in a JSON file of hooks. Every other byte stays as it is.
 
-use std::collections::BTreeMap;
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, anyhow, ensure};
@@ -138,7 +138,7 @@ fn put(text: &str, shape: Shape, hook: &Hook) -> Result<String> {
     let document = Document::new(text);
     let (file, entry) = (document.root(), Entry::new(hook, shape));
     let Some(events) = file.member("hooks") else {
-        return Ok(file.append(Some("hooks"), &BTreeMap::from([(hook.event, [entry])])));
+        return Ok(file.append(Some("hooks"), &HashMap::from([(hook.event, [entry])])));
     };
     let mut lists = events.members().ok_or_else(|| wrong(events, "hooks", "an object"))?;
     let Some(list) = lists.remove(hook.event) else {

@@ -2,7 +2,7 @@
 //!
 //! The tmux server's is taken for the user's: it was started from the login, before any project.
 
-use std::collections::BTreeSet;
+use std::collections::HashSet;
 use std::path::PathBuf;
 
 use anyhow::Result;
@@ -47,7 +47,7 @@ impl TmuxEnvironment {
         variables.extend(pick(NEVER_FROM_A_PROJECT, |name| users.get(name).cloned()));
         let paths =
             [self.0.get("PATH").cloned(), var("PATH")].map(Option::unwrap_or_default).join(":");
-        let mut known = BTreeSet::new();
+        let mut known = HashSet::new();
         let folders =
             paths.split(':').filter(|folder| folder.starts_with('/') && known.insert(*folder));
         variables.insert("PATH".into(), folders.collect::<Vec<_>>().join(":"));

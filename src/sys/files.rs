@@ -139,7 +139,7 @@ fn overwrite(target: &Path, content: &[u8]) -> io::Result<()> {
 
 /// A JSON file of ours. One that is missing or damaged counts as none.
 pub fn load<T: DeserializeOwned>(path: &Path) -> Option<T> {
-    serde_json::from_slice(&fs::read(path).ok()?).ok()
+    serde_json::from_str(&fs::read_to_string(path).ok()?).ok()
 }
 
 pub fn save(path: &Path, value: &impl Serialize) -> Result<()> {

@@ -19,9 +19,11 @@ pub mod process;
 pub mod signals;
 pub mod socket;
 pub mod state_folder;
+mod thread;
 pub mod toml_file;
 pub mod tty;
 
 pub use clock::{now, start_of, wall_now, wall_offset};
 pub use dirs::var;
 pub use ids::{digest, token};
+pub use thread::spawn;

@@ -1,6 +1,6 @@
 //! The `@claude-state-…` options, with their defaults. `docs/tmux.md` is tested against this table.
 
-use std::collections::BTreeMap;
+use std::collections::HashMap;
 
 use crate::core::{Standing, State};
 
@@ -34,7 +34,7 @@ pub const DEFAULTS: [(&str, &str); 21] = [
 
 /// The options that the user has set.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Options(BTreeMap<&'static str, String>);
+pub struct Options(HashMap<&'static str, String>);
 
 impl Options {
     /// Formats for the values that [`Options::new`] takes.

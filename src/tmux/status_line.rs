@@ -2,7 +2,7 @@
 //!
 //! It only ever adds to what the user or a theme has set, and can be run any number of times.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 
 use anyhow::Result;
 use tmux_interface::{IfShell, SetOption, ShowOptions};
@@ -86,7 +86,7 @@ pub fn apply(server: &Server, goal: Goal) -> Result<Vec<String>> {
 }
 
 /// The global values. A format would give those of whichever session tmux picks.
-fn read(server: &Server) -> Result<(Version, Options, BTreeMap<&'static str, String>)> {
+fn read(server: &Server) -> Result<(Version, Options, HashMap<&'static str, String>)> {
     let separator = new_separator();
     let ours = options::DEFAULTS.map(|(name, _)| format!("{}{name}", options::PREFIX));
     let all = names().map(String::from).chain(ours);
@@ -103,7 +103,7 @@ fn read(server: &Server) -> Result<(Version, Options, BTreeMap<&'static str, Str
 }
 
 struct Plan {
-    values: BTreeMap<&'static str, String>,
+    values: HashMap<&'static str, String>,
     restore: BTreeMap<String, String>,
     commands: Vec<Command>,
 }

@@ -1,6 +1,6 @@
 //! Notices an agent that starts under an account which was not in use, in a pane or anywhere else.
 
-use std::collections::BTreeSet;
+use std::collections::HashSet;
 use std::time::Duration;
 
 use crate::agent;
@@ -14,7 +14,7 @@ const INTERVAL: Duration = Duration::from_millis(1500);
 pub struct NewProcesses {
     due: Time,
     newest: Option<u32>,
-    known: BTreeSet<u32>,
+    known: HashSet<u32>,
     /// New at the last look. Each is looked at twice, since a wrapper may become the agent.
     fresh: Vec<u32>,
 }
@@ -26,7 +26,7 @@ impl NewProcesses {
         }
         let (mut pids, newest) = (std::mem::take(&mut self.fresh), process::newest_pid());
         if newest.is_none() || newest != self.newest {
-            let all: BTreeSet<_> = process::pids().into_iter().collect();
+            let all: HashSet<_> = process::pids().into_iter().collect();
             // Those that ran before the watcher did are found by its first search.
             self.fresh.extend(all.difference(&self.known).filter(|_| !self.known.is_empty()));
             pids.extend(&self.fresh);

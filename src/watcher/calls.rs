@@ -10,7 +10,7 @@ use anyhow::Result;
 use super::hosts::Links;
 use super::sources::{FollowerEvent, Sender, Wake};
 use crate::hosts::watcher_socket::{Call, NAME};
-use crate::sys::{log, process, socket};
+use crate::sys::{self, log, process, socket};
 
 /// How many changes may wait for a follower before it is given up.
 const MOST_BEHIND: usize = 1024;
@@ -22,7 +22,7 @@ pub fn listen(links: Links, sender: Sender) {
     let is_outside = move |stream: &UnixStream| {
         process::peer(stream).is_none_or(|pid| process::namespace(pid) == own)
     };
-    std::thread::spawn(move || {
+    sys::spawn(move || {
         for (number, stream) in
             (0..).zip(listener.incoming().map_while(Result::ok).filter(is_outside))
         {
@@ -46,7 +46,7 @@ fn serve(number: u64, mut stream: &UnixStream, links: &Links, sender: &Sender) -
         Call::Follow => {
             let (mut output, (queue, queued)) =
                 (stream.try_clone()?, mpsc::sync_channel::<Vec<u8>>(MOST_BEHIND));
-            std::thread::spawn(move || {
+            sys::spawn(move || {
                 let _ = queued.iter().try_for_each(|lines| output.write_all(&lines));
                 output.shutdown(Shutdown::Both)
             });

@@ -1,6 +1,6 @@
 //! Keeps each server's summary, and the states and marks of its panes.
 
-use std::collections::BTreeMap;
+use std::collections::HashMap;
 use std::time::Duration;
 
 use super::records::Records;
@@ -99,7 +99,7 @@ fn expected_titles(
 ) -> Vec<Command> {
     let titled = board.sessions().filter(|(_, session)| reconcile::uses_title(session));
     let panes = titled.filter_map(|(name, _)| snapshot.live_pane(name.pane_in(id)?));
-    let patterns: BTreeMap<_, _> =
+    let patterns: HashMap<_, _> =
         panes.map(|pane| (pane.id.clone(), titles::pattern(&pane.title))).collect();
     let before = std::mem::replace(&mut followed.titles, patterns);
     let gone = before.keys().filter(|pane| !followed.titles.contains_key(*pane));
@@ -118,7 +118,7 @@ fn pane_marks(rows: &[Row], snapshot: &Snapshot, looks_at: impl Fn(&str) -> bool
         Standing::Done if row.owner.is_none() && looks_at(pane) => Standing::Seen,
         standing => standing,
     };
-    let shown: BTreeMap<_, _> =
+    let shown: HashMap<_, _> =
         rows.iter().filter_map(|row| Some((row.pane_id?, standing(row, row.pane_id?)))).collect();
     let marks = snapshot.panes.values().flat_map(|pane| {
         let standing = shown.get(pane.id.as_str()).copied().unwrap_or(Standing::Idle);

@@ -236,7 +236,7 @@ impl Watcher {
             }
             Request::TestPing(id, screens) => {
                 self.test_pings.retain(|thread| !thread.is_finished());
-                self.test_pings.push(std::thread::spawn(|| trial::run(id, screens)));
+                self.test_pings.push(sys::spawn(|| trial::run(id, screens)));
             }
         }
     }

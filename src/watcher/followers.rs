@@ -2,7 +2,7 @@
 //!
 //! Only this machine's own sessions are told of, so two hosts that list each other make no loop.
 
-use std::collections::BTreeMap;
+use std::collections::HashMap;
 use std::sync::mpsc::SyncSender;
 use std::time::Duration;
 
@@ -27,8 +27,8 @@ struct Follower {
     machine: Option<Id>,
     /// It has had the whole picture.
     is_told: bool,
-    pings: BTreeMap<Id, Id>,
-    views: BTreeMap<u32, Option<Time>>,
+    pings: HashMap<Id, Id>,
+    views: HashMap<u32, Option<Time>>,
     presence: Option<(Presence, Time)>,
     /// When it was asked for that, if it has not answered.
     asked: Option<Time>,
@@ -37,12 +37,12 @@ struct Follower {
 #[derive(Default)]
 pub struct Followers {
     /// By the number of the connection.
-    all: BTreeMap<u64, Follower>,
+    all: HashMap<u64, Follower>,
     /// As last told, before they were mirrored.
-    sessions: BTreeMap<Id, FarSession>,
+    sessions: HashMap<Id, FarSession>,
     terminals: Vec<Terminal>,
     /// The machines that are away: each one's period, and when it was last linked.
-    away: BTreeMap<Id, (Time, Time)>,
+    away: HashMap<Id, (Time, Time)>,
     /// Since when pings have waited for a machine.
     deciding: Option<Time>,
     next_beat: Time,
@@ -50,7 +50,7 @@ pub struct Followers {
 
 impl Followers {
     pub fn new() -> Followers {
-        let away = notes::current::<BTreeMap<Id, Time>>(AWAY).into_iter();
+        let away = notes::current::<HashMap<Id, Time>>(AWAY).into_iter();
         Followers {
             away: away.map(|(machine, period)| (machine, (period, sys::now()))).collect(),
             ..Followers::default()
@@ -114,7 +114,7 @@ impl Followers {
 
     fn note_away(&self, has_begun: bool) {
         let periods = self.away.iter().map(|(machine, (period, _))| (machine.clone(), *period));
-        log::failure(notes::update(AWAY, |all: &mut BTreeMap<_, _>| *all = periods.collect()));
+        log::failure(notes::update(AWAY, |all: &mut HashMap<_, _>| *all = periods.collect()));
         log::failure(Modes::change(|modes| {
             let since = if has_begun { Some(sys::now()) } else { modes.away_elsewhere };
             modes.away_elsewhere = since.filter(|_| !self.away.is_empty());
@@ -179,7 +179,7 @@ impl Followers {
             self.away.entry(machine.clone()).and_modify(|(_, linked)| *linked = now);
         }
         let expired =
-            self.away.extract_if(.., |_, (_, linked)| now.since(*linked) > AWAY_OUTLASTS).count();
+            self.away.extract_if(|_, (_, linked)| now.since(*linked) > AWAY_OUTLASTS).count();
         if expired > 0 || (self.away.is_empty() && records.pings.modes.away_elsewhere.is_some()) {
             self.note_away(false);
         }
@@ -213,7 +213,7 @@ impl Followers {
         let answers = linked.iter().filter_map(|it| Some((it.machine.as_ref()?, it.presence?.0)));
         // One that does not answer gets the ping when it is back, if no machine can send it now.
         let absent =
-            self.away.keys().next().or(records.pings.handover.last_follower.as_ref()).cloned();
+            self.away.keys().min().or(records.pings.handover.last_follower.as_ref()).cloned();
         let absent = absent.filter(|it| answers.clone().all(|(machine, _)| machine != it));
         let all = absent.iter().map(|machine| (machine, Presence::default())).chain(answers);
         let chosen = records.presence().choose(all);
@@ -258,7 +258,7 @@ fn mirrored((id, session): (&Id, &FarSession)) -> FromFar {
     FromFar::Session(id.clone(), session.mirror(Skew::default()).into())
 }
 
-fn whole(sessions: &BTreeMap<Id, FarSession>, terminals: &[Terminal]) -> Vec<u8> {
+fn whole(sessions: &HashMap<Id, FarSession>, terminals: &[Terminal]) -> Vec<u8> {
     let all = sessions.iter().map(mirrored).chain([FromFar::Terminals(terminals.into())]);
     all.flat_map(|told| socket::json_line(&told)).collect()
 }

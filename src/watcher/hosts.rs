@@ -1,7 +1,7 @@
 //! The near end of the links: puts each host's sessions on the board, and sends its pings.
 
-use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
+use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -26,25 +26,25 @@ const FRESH: Duration = Duration::from_millis(500);
 
 pub type Links = Arc<Mutex<BTreeMap<HostName, Arc<Link>>>>;
 /// By host and tag: the id of the ping that was sent, and whether nothing is to withdraw it.
-type Pinged = BTreeMap<HostName, BTreeMap<Id, (Id, bool)>>;
+type Pinged = HashMap<HostName, HashMap<Id, (Id, bool)>>;
 
 /// What one host has been told, and what it has told.
 #[derive(Default)]
 struct Known {
     generation: u64,
     away: Option<Option<Time>>,
-    views: BTreeMap<u32, bool>,
+    views: HashMap<u32, bool>,
     /// The terminals there and the panes' pids here, when they were last matched.
     matched: (Vec<Terminal>, Vec<u32>),
     /// The sessions that it was told are seen, each with the time of the snapshot that showed it.
-    seen: BTreeMap<Id, Time>,
+    seen: HashMap<Id, Time>,
     /// When the minute began, and the pings in it.
     pings: (Time, usize),
 }
 
 pub struct Hosts {
     pub links: Links,
-    known: BTreeMap<HostName, Known>,
+    known: HashMap<HostName, Known>,
     pinged: Pinged,
     sender: Sender,
     polled: Time,
@@ -83,7 +83,7 @@ impl Hosts {
     /// Takes what the links have read. Whatever depends on the user's whereabouts follows a new snapshot.
     pub fn take_news(&mut self, Records { board, agenda, servers, .. }: &mut Records) {
         let (before, now) = (std::mem::take(&mut board.hosts), sys::now());
-        let mut before: BTreeMap<_, _> =
+        let mut before: HashMap<_, _> =
             before.into_iter().map(|host| (host.name.clone(), host)).collect();
         for (name, link) in self.all() {
             let has_news = std::mem::take(&mut link.0.lock().has_news);
@@ -131,7 +131,7 @@ impl Hosts {
         let removed: Vec<_> =
             self.pinged.keys().filter(|name| records.board.host(name).is_none()).cloned().collect();
         for name in removed {
-            self.note_pinged(records, &name, BTreeMap::new());
+            self.note_pinged(records, &name, HashMap::new());
         }
     }
 
@@ -173,7 +173,7 @@ impl Hosts {
         &mut self,
         records: &mut Records,
         name: &HostName,
-        pinged: BTreeMap<Id, (Id, bool)>,
+        pinged: HashMap<Id, (Id, bool)>,
     ) {
         let before = self.pinged.remove(name).unwrap_or_default();
         for (tag, _) in
@@ -217,7 +217,7 @@ fn tell_views(records: &mut Records, at: usize, known: &mut Known, state: &mut S
     let (board, now): (&Board, _) = (&records.board, sys::now());
     let host = &board.hosts[at];
     let last_input = |place| records.attention(place)?.last_input.map(|time| now.since(time));
-    let views: BTreeMap<_, _> =
+    let views: HashMap<_, _> =
         host.terminals_here().map(|(it, place)| (it.process.pid, last_input(place))).collect();
     let shown = views.iter().map(|(pid, input)| (*pid, input.is_some())).collect();
     if known.views != shown {

@@ -1,6 +1,6 @@
 //! The link to one host. It has a thread of its own, which connects, reads, and connects again.
 
-use std::collections::BTreeMap;
+use std::collections::HashMap;
 use std::io::{PipeReader, PipeWriter, Write};
 use std::os::fd::AsFd;
 use std::process::ChildStdin;
@@ -34,7 +34,7 @@ type Outcome = Result<Response, String>;
 pub struct State {
     pub host: Host,
     /// The pings that stand, by tag.
-    pub pings: BTreeMap<Id, Arc<FarPing>>,
+    pub pings: HashMap<Id, Arc<FarPing>>,
     /// From its latest sign of life.
     pub clock: Skew,
     /// Counts the links that were made.
@@ -48,7 +48,7 @@ pub struct State {
     heard: Time,
     input: Option<ChildStdin>,
     requests: u64,
-    awaited: BTreeMap<u64, mpsc::Sender<Outcome>>,
+    awaited: HashMap<u64, mpsc::Sender<Outcome>>,
     /// A byte on it ends a pause, and closing it ends the link.
     bell: Option<PipeWriter>,
 }
@@ -61,7 +61,7 @@ impl Link {
         rustix::fs::fcntl_setfl(&rope, rustix::fs::OFlags::NONBLOCK)?;
         let link = Arc::new(Link(Mutex::new(State {
             host: Host::new(name.clone(), way.clone()),
-            pings: BTreeMap::new(),
+            pings: HashMap::new(),
             clock: Skew::default(),
             generation: 0,
             asks_presence: false,
@@ -70,7 +70,7 @@ impl Link {
             heard: Time(0),
             input: None,
             requests: 0,
-            awaited: BTreeMap::new(),
+            awaited: HashMap::new(),
             bell: Some(rope),
         })));
         let own = link.clone();
@@ -246,7 +246,7 @@ impl State {
 /// It is in a file, so that a question keeps its time when the watcher is replaced.
 fn steady_skew(name: &HostName, hello: &Hello) -> Skew {
     let measured = Skew::between(sys::now(), hello.now);
-    let keep = |all: &mut BTreeMap<HostName, Skew>| {
+    let keep = |all: &mut HashMap<HostName, Skew>| {
         let known = all.entry(name.clone()).or_insert(measured);
         *known = known.or_if_stale(measured);
         *known

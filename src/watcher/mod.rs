@@ -44,10 +44,10 @@ pub fn run() -> Result<()> {
     anyhow::ensure!(lock.metadata()?.is_file(), "the watcher starts by itself when it is needed");
     std::panic::set_hook(Box::new(|panic| log::write(panic)));
     let (own, sources) = (Binary::own(), Sources::open()?);
-    std::thread::spawn(state_folder::remove_unused);
+    sys::spawn(state_folder::remove_unused);
     watcher_link::retire_version_0_1();
     ledger::keep_in_memory();
-    std::thread::spawn(sandbox::serve);
+    sys::spawn(sandbox::serve);
     let (mut watcher, mut needed) = (Watcher::new(sources), Instant::now());
     // Without its lock file, another watcher can start and nobody can reach this one.
     let is_orphaned = |watcher: &Watcher| {

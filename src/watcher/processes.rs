@@ -1,6 +1,6 @@
 //! Notices when an agent's process exits, is suspended or goes on.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{HashMap, HashSet};
 use std::time::Duration;
 
 use super::agenda::Agenda;
@@ -23,11 +23,11 @@ const QUIET_USE: Duration = Duration::from_millis(100);
 #[derive(Default)]
 pub struct Processes {
     /// The first processes of panes whose state was fed by hand, by pid.
-    pub shells: BTreeMap<u32, Option<Process>>,
-    probes: BTreeMap<Process, Probe>,
+    pub shells: HashMap<u32, Option<Process>>,
+    probes: HashMap<Process, Probe>,
     ticks: usize,
     /// For each background job: the processor time that it had used when it was last busy, and when that was.
-    last_busy: BTreeMap<Process, (Duration, Time)>,
+    last_busy: HashMap<Process, (Duration, Time)>,
 }
 
 /// Those whose exit would change the session.
@@ -37,7 +37,7 @@ pub fn of(session: &Session) -> impl Iterator<Item = Process> {
 
 impl Processes {
     pub fn watch_exits(&mut self, board: &Board, sources: &mut Sources) {
-        let mut all: BTreeSet<_> = board.sessions().flat_map(|(_, session)| of(session)).collect();
+        let mut all: HashSet<_> = board.sessions().flat_map(|(_, session)| of(session)).collect();
         // Respawning a pane fires no tmux hook.
         let by_hand = |record: &&Record| record.sessions.iter().any(|it| it.process().is_none());
         let shells = board.records.values().filter(by_hand).filter_map(|record| record.shell);

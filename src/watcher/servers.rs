@@ -1,6 +1,6 @@
 //! Keeps the picture of each tmux server up to date.
 
-use std::collections::BTreeMap;
+use std::collections::HashMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread::JoinHandle;
@@ -48,7 +48,7 @@ pub struct Followed {
     /// The layouts that we last wrote.
     pub layouts: Option<Layouts>,
     /// By pane, the pattern that tmux holds each title against.
-    pub titles: BTreeMap<String, String>,
+    pub titles: HashMap<String, String>,
     standby: Option<Standby>,
     standby_due: Option<Time>,
     last_input: Option<SystemTime>,
@@ -96,17 +96,17 @@ impl Followed {
 
 /// It has an entry for each server on the board.
 pub struct Servers {
-    followed: BTreeMap<String, Followed>,
+    followed: HashMap<String, Followed>,
     sender: Sender,
     /// By pid, the clients in other machines' panes. Each that is in view there has the time of the last input.
-    pub views: BTreeMap<u32, Option<Time>>,
+    pub views: HashMap<u32, Option<Time>>,
     /// The threads that put the summary back into a status line.
     repairs: Vec<JoinHandle<()>>,
 }
 
 impl Servers {
     pub fn new(sender: Sender) -> Servers {
-        Servers { followed: BTreeMap::new(), sender, views: BTreeMap::new(), repairs: Vec::new() }
+        Servers { followed: HashMap::new(), sender, views: HashMap::new(), repairs: Vec::new() }
     }
 
     pub fn answering(&mut self, id: &str) -> Option<&mut Followed> {
@@ -120,7 +120,7 @@ impl Servers {
         let leaving = self.followed.entry(server.id.clone()).or_default().leaving.clone();
         board.servers.insert(server.id.clone(), View { server: server.clone(), snapshot: None });
         let sender = self.sender.clone();
-        std::thread::spawn(move || {
+        sys::spawn(move || {
             let take =
                 |snapshot| sender.send(Wake::Snapshot(server.id.clone(), Box::new(snapshot)));
             while log::failure(follow(&server, || !leaving.load(Ordering::Relaxed), take)).is_none()
@@ -179,7 +179,7 @@ impl Servers {
             let repair =
                 move || _ = log::failure(status_line::apply(&server, status_line::Goal::Keep));
             self.repairs.retain(|thread| !thread.is_finished());
-            self.repairs.push(std::thread::spawn(repair));
+            self.repairs.push(sys::spawn(repair));
         }
         for (name, record) in &board.records {
             let Some(pane) = name.pane_in(id) else { continue };

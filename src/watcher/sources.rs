@@ -1,6 +1,6 @@
 //! Everything that wakes the watcher, as one stream.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{HashMap, HashSet};
 use std::fs::{self, File, OpenOptions};
 use std::io::{PipeReader, PipeWriter, Read, Write};
 use std::os::fd::{AsFd, OwnedFd};
@@ -70,7 +70,7 @@ pub struct Sources {
     queue: mpsc::Receiver<Wake>,
     /// `None` where the system has no file watches left. The folders are then polled.
     files: Option<notify::RecommendedWatcher>,
-    exits: BTreeMap<Process, OwnedFd>,
+    exits: HashMap<Process, OwnedFd>,
 }
 
 impl Sources {
@@ -97,7 +97,7 @@ impl Sources {
             }
             _ => for_files.send(Wake::EventsLost),
         });
-        let (files, exits) = (log::failure(files), BTreeMap::new());
+        let (files, exits) = (log::failure(files), HashMap::new());
         let round = socket::listen(watcher_link::ROUND_SOCKET)
             .ok()
             .filter(|it| it.set_nonblocking(true).is_ok());
@@ -125,7 +125,7 @@ impl Sources {
     }
 
     /// Reports the exits of these processes, and of no others.
-    pub fn report_exits_of(&mut self, processes: &BTreeSet<Process>) {
+    pub fn report_exits_of(&mut self, processes: &HashSet<Process>) {
         self.exits.retain(|process, _| processes.contains(process));
         for process in processes {
             if !self.exits.contains_key(process) {
@@ -166,8 +166,8 @@ impl Sources {
         let _ = (self.pipe.read_to_end(&mut lines), self.bell.read_to_end(&mut Vec::new()));
         let whole = lines.iter().rposition(|&byte| byte == b'\n').unwrap_or(0);
         self.unfinished = lines.split_off(whole);
-        let requests =
-            lines.split(|&byte| byte == b'\n').filter_map(|line| serde_json::from_slice(line).ok());
+        let lines = String::from_utf8_lossy(&lines);
+        let requests = lines.lines().filter_map(|line| serde_json::from_str(line).ok());
         let wakes = ended.into_iter().map(Wake::Exit).chain(requests.map(Wake::Request));
         wakes.chain(self.queue.try_iter()).collect()
     }

@@ -1,7 +1,7 @@
 //! What Claude Code's transcript says about the latest turn.
 
 use std::cell::RefCell;
-use std::collections::BTreeSet;
+use std::collections::HashSet;
 use std::path::PathBuf;
 
 use crate::agent::json::Object;
@@ -58,7 +58,7 @@ pub fn used_tools(session: &Session) -> Option<bool> {
 /// How many times in a row `Stop` hooks have continued the turn. Only the transcript tells of a tool
 /// call, and of other people's hooks, but it may lag behind our own count.
 pub fn times_continued(session: &Session) -> u32 {
-    let feedback = RefCell::new(BTreeSet::new());
+    let feedback = RefCell::new(HashSet::new());
     let path = session.identity().transcript.as_deref();
     let ended_by_tool = transcript::search(path, &PROMPTS_AND_CALLS, &|entry| {
         let words = is_main(entry, "user").then(|| words(entry)).flatten();
@@ -76,7 +76,7 @@ pub fn times_continued(session: &Session) -> u32 {
 
 /// How many times in a row the latest request has been made. No hook tells of a retry.
 pub fn attempts(session: &Session) -> usize {
-    let requests = RefCell::new(BTreeSet::new());
+    let requests = RefCell::new(HashSet::new());
     transcript::search_new(session.identity(), &["\"api-request", "\"parentUuid\""], &|entry| {
         // A longer search starts from the end again, so each request is known by its id.
         if entry.is("type", "api-request") && entry.is("querySource", "repl_main_thread") {

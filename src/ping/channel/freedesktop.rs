@@ -1,6 +1,6 @@
 //! Desktop notifications over D-Bus, and the clicks on them.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 use std::pin::Pin;
 use std::time::Duration;
 
@@ -13,7 +13,7 @@ use zbus::{Connection, DynamicType, Message, MessageStream, Variant};
 use super::Ping;
 use super::route::{escape_markup, swap_sent};
 use crate::sessions::{Board, navigate, target};
-use crate::sys::{child, log, notes, process};
+use crate::sys::{self, child, log, notes, process};
 use crate::tmux::Place;
 
 const SERVICE: &str = "org.freedesktop.Notifications";
@@ -28,7 +28,7 @@ struct Banner {
     far_target: Option<String>,
 }
 
-type Banners = BTreeMap<String, Banner>;
+type Banners = HashMap<String, Banner>;
 
 /// One connection for the whole process, since each has a thread that listens for clicks.
 fn bus() -> Result<Connection> {
@@ -71,7 +71,7 @@ pub fn show(ping: &Ping, sound: bool) -> Result<()> {
     let id = call("Notify", &request)?.body().deserialize()?;
     if sound && !can("sound") && which::which("canberra-gtk-play").is_ok() {
         let play = ["canberra-gtk-play", "-i", sound_name];
-        std::thread::spawn(move || child::run_words(&play, TIMEOUT));
+        sys::spawn(move || child::run_words(&play, TIMEOUT));
     }
     let banner = Banner {
         id,
@@ -101,7 +101,7 @@ fn connect() -> zbus::Result<Connection> {
     let rule = format!("type='signal',interface='{SERVICE}',member='ActionInvoked'");
     let mut clicks = zbus::block_on(MessageStream::for_match_rule(rule.as_str(), &bus, None))?;
     let listening = bus.clone();
-    std::thread::spawn(move || {
+    sys::spawn(move || {
         while let Some(Ok(click)) =
             zbus::block_on(std::future::poll_fn(|context| Pin::new(&mut clicks).poll_next(context)))
         {

@@ -1,6 +1,6 @@
 //! What a channel has to provide, and what it is allowed to carry.
 
-use std::collections::BTreeMap;
+use std::collections::HashMap;
 use std::time::Duration;
 
 use anyhow::Result;
@@ -149,10 +149,12 @@ pub fn swap_sent<T>(note: &str, tag: &str, new: Option<T>) -> Result<Option<T>>
 where
     T: Serialize + DeserializeOwned + Clone + PartialEq,
 {
-    notes::update(note, |sent: &mut BTreeMap<String, T>| {
+    notes::update(note, |sent: &mut HashMap<String, T>| {
         let before = sent.remove(tag);
         // Some pings are never withdrawn.
-        (sent.len() >= 512).then(|| sent.pop_first());
+        if let Some(any) = sent.keys().next().filter(|_| sent.len() >= 512).cloned() {
+            sent.remove(&any);
+        }
         sent.extend(new.map(|new| (tag.into(), new)));
         before
     })

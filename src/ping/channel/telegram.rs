@@ -1,6 +1,6 @@
 //! Telegram's Bot API, for the one paired chat.
 
-use std::collections::BTreeMap;
+use std::collections::HashMap;
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::{Duration, Instant};
 
@@ -61,7 +61,7 @@ fn routes(files: &Files) -> Result<Vec<Route>> {
 }
 
 /// The message that is still to be withdrawn, by tag.
-type Sent = BTreeMap<String, i64>;
+type Sent = HashMap<String, i64>;
 
 impl Telegram {
     fn call(&self, method: &str, body: Value) -> Result<Value> {

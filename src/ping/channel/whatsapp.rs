@@ -2,7 +2,7 @@
 //!
 //! Its list of messages does not say what a message replies to, so each dialog gets a code.
 
-use std::collections::BTreeMap;
+use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
@@ -73,7 +73,7 @@ struct Page {
 #[derive(Default, Serialize, Deserialize)]
 struct Position {
     since: u64,
-    read: BTreeMap<String, u64>,
+    read: HashMap<String, u64>,
 }
 
 /// The latest dialogs, each with its code.

@@ -10,6 +10,7 @@ use crate::hosts::Host;
 use crate::hosts::protocol::{Action, Id, Response};
 use crate::sessions::far::Far;
 use crate::sessions::store::Key;
+use crate::sys;
 use crate::tmux::{Capture, Keystroke};
 
 /// In bytes, well within what one tmux command takes.
@@ -55,7 +56,7 @@ impl Afar {
         }
         self.asked.push(key.clone());
         let (host, id, report) = (far.host.clone(), far.id.clone(), self.report.clone());
-        std::thread::spawn(move || match host.ask(&id, Action::Capture) {
+        sys::spawn(move || match host.ask(&id, Action::Capture) {
             Ok(Response::Screen(screen)) => report(Outcome::Screen(key, Some(screen))),
             _ => report(Outcome::Screen(key, None)),
         });
@@ -74,7 +75,7 @@ impl Afar {
             Some(same) => self.queue.insert(same),
             None => {
                 let ((queue, jobs), report) = (mpsc::channel(), self.report.clone());
-                self.threads.push(std::thread::spawn(move || {
+                self.threads.push(sys::spawn(move || {
                     while let Ok(first) = jobs.recv() {
                         let all = join_texts([first].into_iter().chain(jobs.try_iter()));
                         if let Err(why) = run(all) {

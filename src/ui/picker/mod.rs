@@ -111,8 +111,8 @@ pub fn choose() -> Result<Option<(Board, Key)>> {
 
 fn listen(changes: Changes, sender: Sender<Input>) {
     let for_changes = sender.clone();
-    std::thread::spawn(move || while sender.send(Input::Terminal(event::read())).is_ok() {});
-    std::thread::spawn(move || {
+    sys::spawn(move || while sender.send(Input::Terminal(event::read())).is_ok() {});
+    sys::spawn(move || {
         loop {
             // A retry, for one, changes no record.
             changes.wait(Duration::from_secs(2));
