@@ -122,7 +122,7 @@ fn take_out_of_tmux() -> Result<()> {
         server.run(
             hooks::unset_for_watcher(version)
                 .chain(options)
-                .chain(Layouts::unset())
+                .chain(Layouts::default().write(None))
                 .chain([hooks::signal()]),
         )?;
         for pane in snapshot.iter().flat_map(|snapshot| snapshot.panes.values()) {

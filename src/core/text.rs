@@ -66,7 +66,10 @@ pub fn first_words(line: &str) -> String {
 
 /// The columns that a line takes.
 pub fn width(line: &str) -> usize {
-    if line.is_ascii() { line.len() } else { line.width() }
+    let Some(other) = line.bytes().position(|byte| !byte.is_ascii()) else { return line.len() };
+    // The last of the ASCII may be the start of an emoji, such as a keycap.
+    let plain = other.saturating_sub(1);
+    plain + line[plain..].width()
 }
 
 /// At most `columns` wide, with an ellipsis where something was cut.

@@ -50,7 +50,7 @@ pub fn lock(file: &File, deadline: Instant) -> io::Result<()> {
 
 /// The first `limit` bytes.
 pub fn read_start(file: &File, limit: u64) -> io::Result<Vec<u8>> {
-    let mut bytes = Vec::with_capacity(2048);
+    let mut bytes = Vec::with_capacity(8192);
     file.take(limit).read_to_end(&mut bytes)?;
     Ok(bytes)
 }

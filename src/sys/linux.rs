@@ -15,10 +15,19 @@ use crate::core::{Life, Process, WallTime};
 
 pub const STEADY_CLOCK: rustix::time::ClockId = rustix::time::ClockId::Boottime;
 
+/// These files have no size, so `fs::read` would ask for it in vain and then read them in tiny pieces.
+fn bytes(path: impl AsRef<Path>) -> std::io::Result<Vec<u8>> {
+    files::read_start(&File::open(path)?, u64::MAX)
+}
+
+fn text(path: impl AsRef<Path>) -> std::io::Result<String> {
+    bytes(path).map(|bytes| String::from_utf8_lossy(&bytes).into())
+}
+
 /// Differs between any two places in which a pid can mean two processes.
 pub fn boot_identity() -> String {
     let [machine, boot] = ["/etc/machine-id", "/proc/sys/kernel/random/boot_id"]
-        .map(|file| fs::read_to_string(file).unwrap_or_default());
+        .map(|file| text(file).unwrap_or_default());
     format!("{machine} {boot} {}", fs::read_link("/proc/self/ns/pid").unwrap_or_default().display())
 }
 
@@ -91,7 +100,7 @@ pub fn controlling_terminal(pid: u32) -> Option<u64> {
 
 /// The pid that it has for itself, if it is in a sandbox with process ids of its own.
 pub fn inner_pid(pid: u32) -> Option<u32> {
-    let status = fs::read_to_string(format!("/proc/{pid}/status")).ok()?;
+    let status = text(format!("/proc/{pid}/status")).ok()?;
     let pids = status.lines().find_map(|line| line.strip_prefix("NSpid:"))?;
     pids.split_whitespace().skip(1).last()?.parse().ok()
 }
@@ -133,7 +142,7 @@ pub fn listens(pid: u32) -> bool {
         fields.get(3) == Some(&"0A")
             && own.iter().any(|inode| fields.get(9) == Some(&inode.as_str()))
     };
-    let table = |name| fs::read_to_string(format!("/proc/{pid}/net/{name}")).unwrap_or_default();
+    let table = |name| text(format!("/proc/{pid}/net/{name}")).unwrap_or_default();
     !own.is_empty() && ["tcp", "tcp6"].into_iter().any(|name| table(name).lines().any(is_listening))
 }
 
@@ -148,7 +157,7 @@ pub fn was_started_at(process: Process, proc_start: Option<&str>, _: Option<Wall
 }
 
 fn words(pid: u32, file: &str) -> Vec<String> {
-    let bytes = fs::read(format!("/proc/{pid}/{file}")).unwrap_or_default();
+    let bytes = bytes(format!("/proc/{pid}/{file}")).unwrap_or_default();
     String::from_utf8_lossy(&bytes).split_terminator('\0').map(String::from).collect()
 }
 
@@ -178,19 +187,13 @@ pub fn children(pid: u32) -> Vec<u32> {
     let threads = PathBuf::from(format!("/proc/{pid}/task"));
     let lists =
         files::names(&threads).into_iter().map(|thread| threads.join(thread).join("children"));
-    let text: String = lists.filter_map(|list| fs::read_to_string(list).ok()).collect();
+    let text: String = lists.filter_map(|list| text(list).ok()).collect();
     text.split(' ').filter_map(|pid| pid.parse().ok()).collect()
 }
 
 /// While it stays the same, no process has started.
 pub fn newest_pid() -> Option<u32> {
-    fs::read_to_string("/proc/loadavg")
-        .ok()?
-        .split_whitespace()
-        .last()?
-        .parse()
-        .ok()
-        .filter(|pid| *pid > 0)
+    text("/proc/loadavg").ok()?.split_whitespace().last()?.parse().ok().filter(|pid| *pid > 0)
 }
 
 pub fn pids() -> Vec<u32> {

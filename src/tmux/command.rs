@@ -1,6 +1,8 @@
 //! The options that we write, the commands that write them, and quoting.
 
-use tmux_interface::{DisplayMessage, IfShell, RefreshClient, SetOption, TmuxCommand};
+use tmux_interface::{
+    DisplayMessage, IfShell, RefreshClient, SetEnvironment, SetOption, TmuxCommand,
+};
 
 use crate::core::State;
 use crate::sys;
@@ -58,6 +60,16 @@ fn set(scope: SetOption<'static>, option: &str, value: Option<&str>) -> Command 
 
 pub fn set_global(option: &str, value: Option<&str>) -> Command {
     set(SetOption::new().global(), option, value)
+}
+
+/// Formats can read such a variable as they do an option. Setting an option costs tmux a look at
+/// every window and redraws every client, and setting this does neither.
+pub fn set_hidden(name: &str, value: Option<&str>) -> Command {
+    let variable = SetEnvironment::new().global().hidden().name(name.to_owned());
+    match value {
+        Some(value) => variable.value(value.to_owned()).build(),
+        None => variable.unset().build(),
+    }
 }
 
 /// Quietly, so that a pane that has closed does not end the chain.

@@ -30,6 +30,11 @@ pub fn slots(version: Version) -> impl Iterator<Item = String> {
     names(version).map(|name| format!("{name}[{WATCHER_SLOT}]"))
 }
 
+/// The name of an option that is empty where a hook of the user's, on a pane or a window, hides ours for titles.
+pub(super) fn title_hook() -> String {
+    format!("{NEW_TITLE}[{WATCHER_SLOT}]")
+}
+
 /// A tmux command that runs this program unseen. Any output or failure would cover the user's pane.
 pub fn run_silently(arguments: &str) -> String {
     let line = launcher::on_this_machine(&format!("{arguments} >/dev/null 2>&1 || true"));

@@ -13,7 +13,7 @@ use super::command::{
     new_separator, print,
 };
 use super::options::Options;
-use super::{Server, Version};
+use super::{Server, Version, hooks};
 use crate::core::program_status::Entry;
 use crate::core::{Attention, PaneFacts, State, Time, WallTime, text};
 use crate::sys;
@@ -33,6 +33,8 @@ pub struct Pane {
     pub seen: bool,
     pub is_question: bool,
     pub is_entered: bool,
+    /// No hook of ours tells when its title changes.
+    pub is_title_silent: bool,
     /// Its program has ended, and `remain-on-exit` keeps it on screen.
     pub dead: bool,
     pub tty: PathBuf,
@@ -100,6 +102,7 @@ pub struct Snapshot {
 pub fn commands(extra: &str, separator: &str) -> [Command; 3] {
     let next = format!("{separator}\t");
     let options: Vec<_> = Options::formats().collect();
+    let title_hook = hooks::title_hook();
     let server = format!(
         "{separator}S#{{version}}{next}#{{pid}}{next}#{{{SUMMARY}}}{next}#{{status-right}}{next}\
          #{{status-right-length}}{next}#{{?{RESTORE},r,}}#{{?exit-unattached,u,}}{next}{}{next}{extra}",
@@ -109,7 +112,7 @@ pub fn commands(extra: &str, separator: &str) -> [Command; 3] {
         "{separator}P#{{pane_id}}\t#{{pane_pid}}\t#{{pane_dead}}\t#{{window_index}}\t#{{pane_index}}\t\
          #{{pane_tty}}\t#{{session_name}}{next}\
          #{{?pane_program_state,#{{pane_program_state}} #{{pane_program_name}} #{{pane_program_message}},}}{next}\
-         #{{?{SEEN},s,}}#{{?{QUESTION},q,}}#{{?{ENTERED},e,}}{next}#{{{STATE}}}{next}#{{pane_title}}{next}#{{window_name}}"
+         #{{?{SEEN},s,}}#{{?{QUESTION},q,}}#{{?{ENTERED},e,}}#{{?{title_hook},,t}}{next}#{{{STATE}}}{next}#{{pane_title}}{next}#{{window_name}}"
     );
     let client = format!(
         "{separator}C#{{client_name}}\t#{{client_tty}}\t#{{client_control_mode}}\t#{{pane_tty}}\t\
@@ -263,6 +266,7 @@ fn pane(fields: &[&str]) -> Option<Pane> {
         seen: marks.contains('s'),
         is_question: marks.contains('q'),
         is_entered: marks.contains('e'),
+        is_title_silent: marks.contains('t'),
         state: State::from_word(state),
         title: title.to_string(),
         window_name: text::line(window_name),

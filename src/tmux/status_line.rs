@@ -27,7 +27,7 @@ const START_HOOKS: [&str; 2] = ["after-set-option[78]", "window-renamed[78]"];
 const OPTIONS: &str = "status status-left status-right status-right-length status-format[0] \
     status-format[1] status-format[2] status-format[3] status-format[4] window-status-format \
     window-status-current-format pane-border-format pane-border-status @claude_tab @claude_border \
-    @claude_fit @claude_measured";
+    @claude_measured";
 
 fn names() -> impl Iterator<Item = &'static str> {
     [RESTORE].into_iter().chain(START_HOOKS).chain(OPTIONS.split(' '))
@@ -70,7 +70,6 @@ pub fn apply(server: &Server, goal: Goal) -> Result<Vec<String>> {
     let segment = wants("status-right") && !wants("line") && !plan.placed_by_hand();
     let theirs = fitting::measurable(&plan.values["status-format[0]"].replace(SEGMENT, ""));
     plan.set(fitting::THEIRS, segment.then_some(&theirs));
-    plan.set(fitting::CHOICE, segment.then(fitting::choice).as_deref());
     plan.insert("status-format[0]", SEGMENT, segment, end_of_left_side);
     plan.insert("status-right", CONTROL_SEGMENT, segment, |_| None);
 

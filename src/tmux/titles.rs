@@ -1,10 +1,6 @@
 //! Has tmux tell when a pane's title changes in more than its animation.
-//!
-//! What is expected of each title is a hidden variable, since setting an option would redraw every client.
 
-use tmux_interface::SetEnvironment;
-
-use super::{Command, quote};
+use super::command::{Command, quote, set_hidden};
 
 const VARIABLE: &str = "CLAUDE_STATE_TITLE_";
 const MOST_CHARACTERS: usize = 200;
@@ -30,9 +26,5 @@ pub fn pattern(title: &str) -> String {
 }
 
 pub fn expect(pane: &str, pattern: Option<&str>) -> Command {
-    let variable = SetEnvironment::new().global().hidden().name(format!("{VARIABLE}{pane}"));
-    match pattern {
-        Some(pattern) => variable.value(pattern.to_owned()).build(),
-        None => variable.unset().build(),
-    }
+    set_hidden(&format!("{VARIABLE}{pane}"), pattern)
 }

@@ -133,7 +133,7 @@ impl Bar {
         let waits = self.items.first().is_some_and(|first| first.standing.waits());
         let last_resort = naming_one.filter(|_| waits).or(all.last().cloned()).unwrap_or_default();
         Layouts {
-            fitting: all.iter().map(|chips| draw(snapshot, chips)).collect(),
+            fitting: all.iter().map(|chips| (draw(snapshot, chips), columns(chips))).collect(),
             last_resort: draw(snapshot, &last_resort),
         }
     }
@@ -150,7 +150,13 @@ impl Bar {
             let (last, next) = (self.items[named - 1].standing, self.items.get(named));
             last.waits() || next.is_none_or(|next| next.standing != last)
         };
-        let cuts = (1..=self.items.len().min(width / 5)).rev().filter(may_cut);
+        // A chip has at least its padding, a space and a column for each ASCII letter.
+        let mut least = 0;
+        let may_fit = |item: &&Item| {
+            least += 3 + item.label.bytes().filter(u8::is_ascii).count();
+            least <= width
+        };
+        let cuts = (1..=self.items.iter().take_while(may_fit).count()).rev().filter(may_cut);
         let with_every_count = cuts.map(|named| Layout { named, counts: usize::MAX });
         // The name of the first that waits is worth more than the counts of those that do not.
         let waits = self.items.first().is_some_and(|first| first.standing.waits());

@@ -9,7 +9,6 @@ use crate::away::{self, Detail};
 use crate::core::{Observation, Standing};
 use crate::sessions::{Board, Changes, Row, View, nesting, reconcile, store};
 use crate::sys::{self, log};
-use crate::tmux::fitting::Layouts;
 use crate::tmux::{self, Command, Snapshot, hooks, titles};
 use crate::ui::bar::Bar;
 
@@ -70,14 +69,15 @@ fn bar_commands(bar: Bar, snapshot: &Snapshot, followed: &mut Followed) -> Vec<C
         Some((written, at)) if snapshot.taken < *at + Duration::from_secs(1) => line != *written,
         _ => line != snapshot.summary,
     };
-    let mut commands =
-        Vec::from_iter(is_stale.then(|| tmux::set_global(tmux::SUMMARY, Some(&line))));
+    let mut commands = Vec::new();
     if snapshot.is_set_up {
-        let (before, layouts) = (followed.layouts.take(), bar.layouts(snapshot));
-        let known: Vec<_> = before.iter().flat_map(Layouts::options).collect();
-        let changed = layouts.options().filter(|option| !known.contains(option));
-        commands.extend(changed.map(|(name, value)| tmux::set_global(&name, value)));
+        let layouts = bar.layouts(snapshot);
+        commands = layouts.write(followed.layouts.as_ref());
         followed.layouts = Some(layouts);
+    }
+    // Only an option makes tmux draw the new layouts.
+    if is_stale || !commands.is_empty() {
+        commands.push(tmux::set_global(tmux::SUMMARY, Some(&line)));
     }
     if is_stale || bar != followed.bar {
         let waiting = snapshot.clients.iter().filter(|client| client.runs_summary);

@@ -33,9 +33,9 @@ const SLOW_TICK: Duration = Duration::from_secs(2);
 const SLEEP: Duration = Duration::from_secs(5);
 /// How often every process and every silent pane is searched for agents.
 const SEARCH: Duration = Duration::from_secs(300);
-/// How often everything is compared with its source, in case an event was lost.
+/// How long after an event everything is compared with its source, in case another was lost. A sweep also goes with each search.
 const SWEEP: Duration = Duration::from_secs(30);
-/// After this long with no event, no output and nothing that has to be polled, ticks are slow and a sweep goes with each search.
+/// After this long with no event, no output and nothing that has to be polled, ticks are slow.
 const QUIET_AFTER: Duration = Duration::from_secs(3);
 
 pub struct Watcher {
@@ -115,7 +115,6 @@ impl Watcher {
         self.last_activity = sys::now();
         if !self.only_waits() {
             self.next_tick = self.next_tick.min(self.last_activity + TICK);
-            self.next_sweep = self.next_sweep.min(self.last_activity + SWEEP);
         }
     }
 
@@ -135,6 +134,9 @@ impl Watcher {
         for wake in self.sources.wait(soonest.since(before).min(SLOW_TICK)) {
             self.handle(wake, own);
             self.note_activity();
+            if !self.only_waits() {
+                self.next_sweep = self.next_sweep.min(self.last_activity + SWEEP);
+            }
         }
         let now = sys::now();
         if now.since(before) > SLEEP {
@@ -147,11 +149,8 @@ impl Watcher {
             store::note_registries();
         }
         if now >= self.next_sweep {
-            (self.next_sweep, self.next_tick) = (now + SWEEP, now);
+            (self.next_sweep, self.next_tick) = (self.next_search, now);
             self.sweep();
-            if is_quiet {
-                self.next_sweep = self.next_search;
-            }
         }
         if now >= self.next_tick || self.next_look.is_some_and(|look| now >= look) {
             let mut reach = Reach::Typed;

@@ -2,6 +2,8 @@
 //!
 //! An agent prints as it starts, so a pane that has been silent costs one look at its terminal's time.
 
+use std::collections::HashSet;
+
 use super::records::Records;
 use super::servers::TMUX_TIMEOUT;
 use crate::agent;
@@ -9,7 +11,7 @@ use crate::core::{Life, Session};
 use crate::sessions::store::{self, Key, Name};
 use crate::sessions::{Arrival, Board};
 use crate::sys::{self, child, log, process, tty};
-use crate::tmux::{Place, Version};
+use crate::tmux::{Pane, Place, Version};
 
 /// The first tmux that may read program status reports. No hook tells of one.
 const READS_REPORTS: Version = Version(3, 9);
@@ -35,8 +37,14 @@ pub fn check(records: &mut Records, reach: Reach) -> bool {
         let (all, before) =
             (reach == Reach::All || std::mem::take(&mut followed.is_new), active.len());
         let is_active = if reach == Reach::Typed { tty::had_input } else { tty::had_output };
-        let panes =
-            snapshot.panes.values().filter(|pane| !pane.dead && (all || is_active(&pane.tty)));
+        // No agent can start in such a pane, and its own has nothing on the screen to be read.
+        let resting: HashSet<_> = (records.board.sessions())
+            .filter(|(_, it)| runs(it) && !it.is_mid_turn() && !reads_screen(it))
+            .filter_map(|(name, _)| name.pane_in(&view.server.id))
+            .filter(|pane| !snapshot.shows(pane) && snapshot.version < READS_REPORTS)
+            .collect();
+        let is_due = |pane: &Pane| all || (!resting.contains(&*pane.id) && is_active(&pane.tty));
+        let panes = snapshot.panes.values().filter(|pane| !pane.dead && is_due(pane));
         active.extend(panes.map(|pane| (view.server.clone(), pane.clone(), snapshot.is_set_up)));
         if active.len() > before && snapshot.version >= READS_REPORTS {
             followed.poll_by(sys::now());
@@ -46,11 +54,9 @@ pub fn check(records: &mut Records, reach: Reach) -> bool {
     let is_any = !active.is_empty();
     for (server, pane, is_set_up) in active {
         let name = Name::of_pane(&server, &pane.id);
-        let runs = |it: &&Session| {
-            it.process().is_some() && it.life() == Life::Running && it.ended().is_none()
-        };
+
         let running = |records: &Records| {
-            records.board.records.get(&name)?.sessions.iter().rfind(runs).cloned()
+            records.board.records.get(&name)?.sessions.iter().rfind(|it| runs(it)).cloned()
         };
         if is_set_up
             && running(records).is_none()
@@ -77,6 +83,10 @@ pub fn awaits_keys(board: &Board) -> bool {
     board
         .sessions()
         .any(|(name, it)| name.place().is_some() && it.heard().is_some() && reads_screen(it))
+}
+
+fn runs(session: &Session) -> bool {
+    session.process().is_some() && session.life() == Life::Running && session.ended().is_none()
 }
 
 fn reads_screen(session: &Session) -> bool {

@@ -24,8 +24,8 @@ use crate::ui::bar::Bar;
 pub const TMUX_TIMEOUT: Duration = Duration::from_millis(500);
 /// For a user whose first key must release a hook.
 const FAST_POLL: Duration = Duration::from_millis(200);
-/// For a title that is a witness, in case a hook of the user's hides the one that tells of it.
-const TITLE_POLL: Duration = Duration::from_secs(15);
+/// For a title that is a witness, where a hook of the user's hides the one that tells of it.
+const TITLE_POLL: Duration = Duration::from_millis(800);
 /// After a write, so that it takes no processor from the drawing.
 const STANDBY_AFTER: Duration = Duration::from_millis(30);
 /// For labels that hold a window's number: renumbering fires no hook.
@@ -250,12 +250,15 @@ impl Servers {
     /// For the changes that fire no tmux hook.
     pub fn plan_polls(&mut self, board: &Board, now: Time) {
         for (name, session) in board.sessions() {
-            let Some(followed) = name.place().and_then(|(id, _)| self.followed.get_mut(id)) else {
-                continue;
+            let Some((id, pane)) = name.place() else { continue };
+            let Some(followed) = self.followed.get_mut(id) else { continue };
+            let is_silent = || {
+                let snapshot = board.view(name).and_then(|view| view.snapshot.as_ref());
+                snapshot.and_then(|it| it.live_pane(pane)).is_some_and(|pane| pane.is_title_silent)
             };
             if session.holds().any(|hold| hold.hides_dialog) {
                 followed.poll_by(now + FAST_POLL);
-            } else if uses_title(session) && session.is_mid_turn() {
+            } else if uses_title(session) && session.is_mid_turn() && is_silent() {
                 followed.poll_by(now + TITLE_POLL);
             }
         }

@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 use std::fs::{self, File, OpenOptions};
 use std::io::{PipeReader, PipeWriter, Read, Write};
-use std::os::fd::{AsFd, OwnedFd};
+use std::os::fd::{AsFd, AsRawFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::OpenOptionsExt;
 use std::os::unix::net::{UnixListener, UnixStream};
@@ -12,8 +12,9 @@ use std::sync::{Arc, mpsc};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+use mio::unix::SourceFd;
+use mio::{Events, Interest, Poll, Token};
 use notify::{RecursiveMode, Watcher};
-use rustix::event::{PollFd, PollFlags};
 use rustix::fs::OFlags;
 use serde_json::value::RawValue;
 
@@ -21,8 +22,11 @@ use crate::core::Process;
 use crate::hosts::protocol::FromNear;
 use crate::sessions::file_watcher;
 use crate::sessions::watcher_link::{self, Envelope};
-use crate::sys::{child, log, process, socket};
+use crate::sys::{log, process, socket};
 use crate::tmux::Snapshot;
+
+/// Any other token is the pid of a process that has exited.
+const READABLE: Token = Token(0);
 
 pub enum Wake {
     /// The request is left as JSON: a newer program may send one that this one does not know.
@@ -71,6 +75,8 @@ pub struct Sources {
     /// `None` where the system has no file watches left. The folders are then polled.
     files: Option<notify::RecommendedWatcher>,
     exits: HashMap<Process, OwnedFd>,
+    poll: Poll,
+    events: Events,
 }
 
 impl Sources {
@@ -101,7 +107,15 @@ impl Sources {
         let round = socket::listen(watcher_link::ROUND_SOCKET)
             .ok()
             .filter(|it| it.set_nonblocking(true).is_ok());
+        let (poll, events) = (Poll::new()?, Events::with_capacity(256));
+        for source in
+            [pipe.as_fd(), bell.as_fd()].into_iter().chain(round.as_ref().map(AsFd::as_fd))
+        {
+            register(&poll, &source, READABLE)?;
+        }
         Ok(Sources {
+            poll,
+            events,
             pipe,
             unfinished: Vec::new(),
             bell,
@@ -132,6 +146,8 @@ impl Sources {
                 // Checked afterwards, so that the handle cannot be of a process that reused the pid.
                 let signal =
                     process::exit_signal(process.pid).filter(|_| !process::is_gone(*process));
+                let signal = signal
+                    .filter(|it| register(&self.poll, it, Token(process.pid as usize)).is_ok());
                 self.exits.extend(signal.map(|signal| (*process, signal)));
             }
         }
@@ -146,20 +162,12 @@ impl Sources {
     }
 
     pub fn wait(&mut self, at_most: Duration) -> Vec<Wake> {
-        let exits = self.exits.values().map(|signal| PollFd::new(signal, PollFlags::IN));
-        let pipes =
-            [PollFd::new(&self.pipe, PollFlags::IN), PollFd::new(&self.bell, PollFlags::IN)];
-        let mut sources: Vec<_> = exits
-            .chain(pipes)
-            .chain(self.round.iter().map(|it| PollFd::new(it, PollFlags::IN)))
-            .collect();
-        if !child::readable(&mut sources, child::within(at_most)) {
+        if self.poll.poll(&mut self.events, Some(at_most)).is_err() || self.events.is_empty() {
             return Vec::new();
         }
-        let ended =
-            self.exits.keys().zip(&sources).filter(|(_, source)| !source.revents().is_empty());
-        let ended: Vec<Process> = ended.map(|(process, _)| *process).collect();
-        self.exits.retain(|process, _| !ended.contains(process));
+        let pids: HashSet<_> = self.events.iter().map(|event| event.token().0 as u32).collect();
+        let ended = self.exits.extract_if(|process, _| pids.contains(&process.pid));
+        let ended: Vec<Process> = ended.map(|(process, _)| process).collect();
         // Before the pipe is read, which then has the request of each.
         self.waiting.extend(self.round.iter().flat_map(|it| it.incoming().map_while(Result::ok)));
         let mut lines = std::mem::take(&mut self.unfinished);
@@ -171,4 +179,9 @@ impl Sources {
         let wakes = ended.into_iter().map(Wake::Exit).chain(requests.map(Wake::Request));
         wakes.chain(self.queue.try_iter()).collect()
     }
+}
+
+/// Until it is closed. Only news is reported, so whatever is there has to be read each time.
+fn register(poll: &Poll, source: &impl AsRawFd, token: Token) -> std::io::Result<()> {
+    poll.registry().register(&mut SourceFd(&source.as_raw_fd()), token, Interest::READABLE)
 }
