@@ -2,7 +2,6 @@
 
 use anyhow::{Context, Result};
 
-use super::inbox::Outcome;
 use super::ledger::{Reply, Sender};
 use super::{Detail, overview};
 use crate::core::Time;
@@ -13,6 +12,12 @@ use crate::ping::shown::Shown;
 use crate::sessions::store::Address;
 use crate::sessions::{Board, Row, target};
 use crate::sys;
+
+pub enum Addressed {
+    Reply(Box<Reply>),
+    /// It is for no session, and the sender is told this.
+    Answer(String),
+}
 
 pub struct Text<'a> {
     pub channel: &'a str,
@@ -29,14 +34,14 @@ impl Text<'_> {
         &self,
         shown: &[Shown],
         came_before: impl Fn(&Shown) -> bool,
-    ) -> Result<Outcome> {
+    ) -> Result<Addressed> {
         let board = Board::load();
         let mut rows = board.rows();
         let detail = Settings::current()
             .route(self.channel)
             .map_or(Detail::Projects, |route| Detail::on(route.reach));
         if asks_for_status(self.words) {
-            return Ok(Outcome::Answer(overview(&rows, &board.hosts, detail)));
+            return Ok(Addressed::Answer(overview(&rows, &board.hosts, detail)));
         }
         // While a host is out of reach, its sessions must not be taken for ended ones.
         rows.extend(board.lost_rows());
@@ -58,7 +63,7 @@ impl Text<'_> {
         let route = match routing::route(&message, &candidates, sys::now()) {
             Ok(route) => route,
             Err(doubt) => {
-                return Ok(Outcome::Answer(ask_which(&doubt, rows, &board.hosts, detail)));
+                return Ok(Addressed::Answer(ask_which(&doubt, rows, &board.hosts, detail)));
             }
         };
         let row = rows.iter().find(|row| row.address().as_ref() == Some(&route.to));
@@ -66,7 +71,7 @@ impl Text<'_> {
         let from = Sender::Phone { channel: self.channel.into(), message: self.id.into() };
         let mut reply = Reply::new(from, route.to, name.unwrap_or_default(), route.text)?;
         reply.delivery.answers = route.answers;
-        Ok(Outcome::Pass(Box::new(reply)))
+        Ok(Addressed::Reply(Box::new(reply)))
     }
 }
 

@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 
-use super::addressing::Text;
+use super::addressing::{Addressed, Text};
 use super::hold;
 use super::ledger::{self, Bookmark, Reply};
 use crate::core::{Offset, Time, WallTime};
@@ -116,7 +116,7 @@ fn service_clock(second: u64, at: Time) -> Offset {
 }
 
 /// What to do with a message.
-pub(super) enum Outcome {
+enum Outcome {
     Pass(Box<Reply>),
     Answer(String),
     /// The button may be one of another machine's dialogs.
@@ -204,7 +204,10 @@ fn understand(channel: &str, inbox: &dyn Inbox, incoming: &Incoming) -> Result<O
         Content::Text { words, quotes } => {
             let text =
                 Text { channel, id: &incoming.id, words, quotes: quotes.as_deref(), written };
-            text.address(&shown, could_be_read)?
+            match text.address(&shown, could_be_read)? {
+                Addressed::Reply(reply) => Outcome::Pass(reply),
+                Addressed::Answer(words) => Outcome::Answer(words),
+            }
         }
         Content::Unclear(why) => Outcome::Answer((*why).into()),
         Content::Clock | Content::Ignored | Content::Undelivered { .. } => Outcome::Nothing,
