@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use serde_json::json;
 
-use crate::cost::at_rest;
+use crate::cost::{self, Cost};
 use crate::support::agent::Claude;
 use crate::support::*;
 use crate::terminal::{Terminal, median};
@@ -62,22 +62,46 @@ pub fn all_at_once(tmux: &Tmux, agents: &[Claude]) {
     );
 }
 
-/// A stand-in for Codex, whose spinner turns ten times a second. tmux's share for the same title
-/// with no session is the baseline.
-pub fn spinning_title() {
-    let home = Home::new();
-    home.run(&["install"]);
-    let tmux = home.tmux("default");
-    let report = r#"echo '{"session_id": "s", "prompt": "go"}' | claude-state hook --agent codex UserPromptSubmit"#;
-    let spin = r"while :; do for frame in ⠋ ⠙ ⠹; do printf '\033]0;%s shop\007' $frame; read -t 0.1; done; done";
-    for (first, what) in
-        [("true", "a title that spins, and no session"), (report, "one Codex at work")]
-    {
-        home.write("turn", format!("{first}; {spin}"));
-        let pane =
-            tmux.shell(if first == report { "(exec -a codex bash turn)" } else { "bash turn" });
-        until(if first == report { "working" } else { "" }, || tmux.state(&pane));
-        at_rest(&tmux, what);
-        tmux.run(&["kill-pane", "-t", &pane]);
+/// Stand-ins for the agents whose title is a witness, each as it is written in a turn. The baseline is
+/// the same title in a tmux that has never met the program. They all run at once.
+pub fn titles_at_work() {
+    let agents = [
+        ("codex", "UserPromptSubmit", "⠋ ⠙ ⠹"),
+        ("gemini", "BeforeAgent", "✦"),
+        ("qwen", "UserPromptSubmit", "◐\u{fe0e}"),
+    ];
+    println!("\nat work");
+    let start = |(agent, event, frames), is_attached| {
+        let report = format!(
+            r#"echo '{{"session_id": "s", "prompt": "go"}}' | claude-state hook --agent {agent} {event}"#
+        );
+        let run =
+            |report| std::thread::spawn(move || title_cost(agent, report, frames, is_attached));
+        (agent, if is_attached { "attached" } else { "detached" }, [None, Some(report)].map(run))
+    };
+    let all = agents.map(|agent| [true, false].map(|is_attached| start(agent, is_attached)));
+    for (agent, how, threads) in all.into_iter().flatten() {
+        let [bare, ours] = threads.map(|thread| thread.join().unwrap());
+        println!(
+            "  {agent}, {how}: {:.3}% added; {ours}, and alone {:.3}%",
+            ours.total() - bare.server,
+            bare.server
+        );
     }
+}
+
+/// It prints ten times a second, with its title if that has several frames.
+fn title_cost(agent: &str, report: Option<String>, frames: &str, is_attached: bool) -> Cost {
+    let home = Home::new();
+    report.as_ref().map(|_| home.run(&["install"]));
+    let (tmux, first) = (home.tmux("default"), report.as_deref().unwrap_or("true"));
+    let work = format!(
+        r#"while :; do for frame in {frames}; do [ "$shown" = $frame ] || printf '\033]0;%s shop\007' $frame; shown=$frame; printf '\r%s' $frame; read -t 0.1; done; done"#
+    );
+    home.write("turn", format!("{first}; {work}"));
+    let pane = tmux.shell(&format!("(exec -a {agent} bash turn)"));
+    let _terminal = is_attached.then(|| Terminal::attach(&tmux));
+    let cost = cost::measure(&tmux, cost::WHOLE_CYCLE);
+    assert_eq!(tmux.state(&pane), if report.is_some() { "working" } else { "" });
+    cost
 }

@@ -1,14 +1,16 @@
 //! The processor time and memory of the watcher, with all that it starts and asks of tmux.
 
-use std::fs;
 use std::thread::sleep;
 use std::time::Duration;
+use std::{fmt, fs};
 
 use crate::support::Tmux;
 use crate::terminal::Terminal;
 
-/// Two of the watcher's sweeps.
-const REST: Duration = Duration::from_secs(60);
+/// It has the sweep that follows the last event.
+pub const MINUTE: Duration = Duration::from_mins(1);
+/// It also has one of the watcher's searches of every process.
+pub const WHOLE_CYCLE: Duration = Duration::from_mins(5);
 
 fn read(pid: u32, file: &str) -> String {
     fs::read_to_string(format!("/proc/{pid}/{file}")).unwrap_or_default()
@@ -39,19 +41,54 @@ fn childrens_time(pid: u32) -> Duration {
     Duration::from_millis(10 * ticks) + numbers(&living).map(|child| own_time(child as u32)).sum()
 }
 
-pub fn at_rest(tmux: &Tmux, what: &str) {
+pub fn at_rest(tmux: &Tmux, what: &str, time: Duration) {
     let _terminal = Terminal::attach(tmux);
+    println!("\nwith {what}: {}", measure(tmux, time));
+}
+
+/// Each in percent of a core.
+pub struct Cost {
+    watcher: f64,
+    children: f64,
+    pub server: f64,
+    resident_megabytes: f64,
+}
+
+impl Cost {
+    pub fn total(&self) -> f64 {
+        self.watcher + self.children + self.server
+    }
+}
+
+impl fmt::Display for Cost {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        let Cost { watcher, children, server, resident_megabytes } = self;
+        write!(
+            out,
+            "the watcher {watcher:.3}% of a core and {resident_megabytes:.1} MB, its children {children:.3}%, tmux {server:.3}%"
+        )
+    }
+}
+
+pub fn measure(tmux: &Tmux, time: Duration) -> Cost {
     sleep(Duration::from_secs(12));
-    let watcher = tmux.home.watcher();
-    let spent = || [own_time(watcher), childrens_time(watcher), own_time(tmux.pid)];
+    let watcher = tmux.home.watchers().pop();
+    let spent = || {
+        let [own, children] =
+            [own_time, childrens_time].map(|used| watcher.map(used).unwrap_or_default());
+        [own, children, own_time(tmux.pid)]
+    };
     let before = spent();
-    sleep(REST);
+    sleep(time);
     let after = spent();
     let [own, children, server] =
-        [0, 1, 2].map(|at| after[at].saturating_sub(before[at]).div_duration_f64(REST) * 100.0);
-    let resident = numbers(read(watcher, "status").split("VmRSS:").nth(1).unwrap()).next().unwrap();
-    println!(
-        "\nwith {what}: the watcher {own:.3}% of a core and {:.1} MB, its children {children:.3}%, tmux {server:.3}%",
-        resident as f64 / 1024.0
-    );
+        [0, 1, 2].map(|at| after[at].saturating_sub(before[at]).div_duration_f64(time) * 100.0);
+    let kilobytes =
+        watcher.and_then(|pid| numbers(read(pid, "status").split("VmRSS:").nth(1)?).next());
+    Cost {
+        watcher: own,
+        children,
+        server,
+        resident_megabytes: kilobytes.unwrap_or(0) as f64 / 1024.0,
+    }
 }

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use serde_json::json;
 
-use crate::cost::at_rest;
+use crate::cost::{MINUTE, at_rest};
 use crate::support::agent::Claude;
 use crate::support::*;
 use crate::terminal::{Terminal, median};
@@ -85,7 +85,7 @@ pub fn run() {
         }
     }
     faults(&near, &networks, &listeners, &agents);
-    at_rest(&here, &format!("{HOSTS} hosts"));
+    at_rest(&here, &format!("{HOSTS} hosts"), MINUTE);
     listeners.into_iter().for_each(Network::cut);
 }
 

@@ -24,6 +24,7 @@ use terminal::{Terminal, median};
 const TIME_SPENT: Duration = Duration::from_secs(5);
 
 fn main() {
+    read_from_disk(PROGRAM);
     let named: Vec<_> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
     let wanted = |part: &str| named.is_empty() || named.iter().any(|name| name == part);
     for size in [1, 50, 200, 500].into_iter().filter(|size| wanted(&size.to_string())) {
@@ -42,17 +43,17 @@ fn main() {
         });
     }
     if wanted("rest") {
-        with_sessions(50, 10, |tmux, _| at_rest(tmux, "50 sessions at rest"));
+        with_sessions(50, 10, |tmux, _| at_rest(tmux, "50 sessions at rest", cost::WHOLE_CYCLE));
     }
     if wanted("title") {
-        changes::spinning_title();
+        changes::titles_at_work();
     }
     if wanted("noticing") {
         let home = Home::new();
         home.run(&["install"]);
         let tmux = home.tmux("default");
         (1..50).for_each(|_| _ = tmux.shell(""));
-        at_rest(&tmux, "50 shells and no agent");
+        at_rest(&tmux, "50 shells and no agent", cost::MINUTE);
     }
     if wanted("run") {
         relay();
@@ -60,6 +61,15 @@ fn main() {
     if wanted("hosts") {
         hosts::run();
     }
+}
+
+/// What a linker has just written is cached in small pieces, and starts more slowly than an installed program.
+fn read_from_disk(program: &str) {
+    let file = std::fs::File::open(program).unwrap();
+    file.sync_all().unwrap();
+    #[cfg(target_os = "linux")]
+    rustix::fs::fadvise(&file, 0, None, rustix::fs::Advice::DontNeed).unwrap();
+    std::fs::read(program).unwrap();
 }
 
 /// `windows` is how many each tmux session has.

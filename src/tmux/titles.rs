@@ -3,12 +3,14 @@
 use super::command::{Command, quote, set_hidden};
 
 const VARIABLE: &str = "CLAUDE_STATE_TITLE_";
+/// Follows the title and its pattern, so that a `*` can follow the pattern. With no pattern, any title fits.
+const END: &str = "-end-";
 const MOST_CHARACTERS: usize = 200;
 
 /// For `pane-title-changed`. It runs `command` if the pane has a pattern that its title does not fit.
 pub(super) fn unless_expected(command: &str) -> String {
     let pattern = format!("#{{E:##{{{VARIABLE}#{{pane_id}}#}}}}");
-    let differs = format!("#{{?{pattern},#{{?#{{m:{pattern},#{{pane_title}}}},,1}},}}");
+    let differs = format!("#{{?#{{m:{pattern}*,#{{pane_title}}{END}}},,1}}");
     format!("if-shell -F {} {}", quote(&differs), quote(command))
 }
 
@@ -21,8 +23,7 @@ pub fn pattern(title: &str) -> String {
     let start: String =
         title.chars().take(MOST_CHARACTERS).map(|c| if is_kept(c) { c } else { '?' }).collect();
     let is_cut = title.chars().nth(MOST_CHARACTERS).is_some();
-    // To tmux an empty value, or a zero, is no value. No such title fits this.
-    if ["", "0"].contains(&title) { "none".into() } else { start + if is_cut { "*" } else { "" } }
+    start + if is_cut { "" } else { END }
 }
 
 pub fn expect(pane: &str, pattern: Option<&str>) -> Command {

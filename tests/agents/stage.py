@@ -36,7 +36,8 @@ class Stage:
             (self.root / "bin" / name.partition("@")[0]).symlink_to(PROGRAMS[name])
         self.env = {
             "HOME": str(self.home),
-            "PATH": f"{self.root}/bin:/usr/bin:/bin",
+            # Some agents put its value into a hook's command line.
+            "PATH": f"{self.root}/bin:/usr/bin:/bin:{self.root}/o'clock",
             "TMPDIR": str(self.root / "tmp"),
             "TMUX_TMPDIR": str(self.root),
             "SHELL": "/bin/bash",

@@ -2,6 +2,8 @@
 
 use serde_json::json;
 
+use crate::away::{away, printed};
+use crate::support::telegram::buttons;
 use crate::support::*;
 
 const ALL: &str = "opencode,pi,copilot,gemini,qwen";
@@ -88,4 +90,33 @@ fn claude_codes_hook_counts_for_nothing_under_another_agent_but_does_under_its_c
             assert_eq!(tmux.state(&pane), state, "{mark} {script}");
         }
     }
+}
+
+#[test]
+fn opencodes_folder_can_be_moved() {
+    let mut home = Home::new();
+    home.env.push(("OPENCODE_CONFIG_DIR".into(), home.path.join("moved").display().to_string()));
+    home.run(&["install", "--agent", "opencode"]);
+    assert!(home.read("moved/tui.json").contains("claude-state"));
+    assert!(!home.path.join(".config/opencode").exists());
+}
+
+#[test]
+fn a_phone_is_offered_no_allow_that_qwen_would_ignore() {
+    let (home, telegram) = away();
+    let tmux = home.tmux("default");
+    let ask = |tool: &str, input| {
+        let fields = json!({"session_id": tool, "tool_name": tool, "tool_input": input});
+        let mut hook = tmux.program(&tmux.pane(), &["hook", "--agent", "qwen"]);
+        feed(&mut hook, event("PermissionRequest", fields).to_string().as_bytes())
+    };
+    let hooks = [
+        ask("run_shell_command", json!({"command": "make"})),
+        ask("exit_plan_mode", json!({"plan": "Tidy up"})),
+    ];
+    let allows =
+        |part| buttons(&telegram.receives(part).1).iter().any(|(label, _)| label == "Allow");
+    assert!(allows("make") && !allows("plan"));
+    home.run(&["away", "stop"]);
+    assert!(hooks.into_iter().all(|hook| printed(hook).is_null()));
 }

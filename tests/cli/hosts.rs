@@ -1,5 +1,6 @@
 //! Other machines, over a real sshd.
 
+use std::io::{BufRead, BufReader, Write};
 use std::process::Stdio;
 
 use serde_json::{Value, json};
@@ -299,4 +300,35 @@ fn a_session_that_run_also_sees_is_one_row_and_one_ping() {
     until(["devbox:api"], || names_pinged(&near));
     here.pane_after("last", asks("ls"));
     until(["devbox:api", "last"], || names_pinged(&near));
+}
+
+#[test]
+fn removing_a_host_spares_a_login_that_shares_its_jump_host() {
+    let (near, gate, far) = (Home::new(), Home::new(), installed());
+    let _servers = [Sshd::start(&near, "gate", &gate), Sshd::start(&near, "devbox", &far)];
+    let shared = near.path.join("shared");
+    let ways = format!(
+        "Host devbox\nProxyJump gate\nHost gate\nControlMaster auto\nControlPersist 60\nControlPath {}\n",
+        shared.display()
+    );
+    near.write(".ssh/config", near.read(".ssh/config") + &ways);
+    near.configure("[hosts.devbox]\n");
+    until_has("linked", || near.run(&["host", "list"]));
+
+    // It can only go through the connection that the link has opened.
+    let mut login = near.command("ssh");
+    login.args(["-oControlMaster=no", "-oProxyCommand=false", "gate", "cat"]);
+    let mut login = login.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+    let mut echoes = BufReader::new(login.stdout.take().unwrap()).lines();
+    let mut echo = |word: &str| {
+        writeln!(login.stdin.as_ref().unwrap(), "{word}").expect(word);
+        assert_eq!(echoes.next().unwrap().unwrap(), word);
+    };
+    echo("before");
+    let is_served = || !far.processes("serve").is_empty();
+    assert!(is_served());
+    near.run(&["host", "remove", "devbox"]);
+    until(false, is_served);
+    echo("after");
+    assert!(login.wait().unwrap().success());
 }

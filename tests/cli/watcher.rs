@@ -230,7 +230,13 @@ fn tmux_tells_of_a_title_only_when_more_than_its_spinner_has_changed() {
         ("⠙ shop", "??shop", "working"),
     ] {
         tmux.keys(&pane, &[title, "Enter"]);
-        until(format!("{variable}={pattern}"), expected);
+        until(format!("{variable}={pattern}-end-"), expected);
+        until(state, || tmux.state(&pane));
+    }
+    // A hook on the pane hides every global one.
+    tmux.run(&["set-hook", "-p", "-t", &pane, "pane-title-changed", "display -p"]);
+    for (title, state) in [("[ ! ] Action Required", "needs-you"), ("⠙ shop", "working")] {
+        tmux.keys(&pane, &[title, "Enter"]);
         until(state, || tmux.state(&pane));
     }
     tmux.keys(&pane, &["C-d"]);

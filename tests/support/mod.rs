@@ -238,11 +238,19 @@ impl Home {
             .collect()
     }
 
-    /// The watchers of this home, and of no other.
     pub fn watchers(&self) -> Vec<u32> {
+        self.processes("watch")
+    }
+
+    /// Those of this home, and of no other.
+    pub fn processes(&self, subcommand: &str) -> Vec<u32> {
         let wanted = format!("HOME={}", self.path.display());
-        let all =
-            text(&Command::new("pgrep").args(["-f", "claude-state watch$"]).output().unwrap());
+        let all = text(
+            &Command::new("pgrep")
+                .args(["-f", &format!("claude-state {subcommand}$")])
+                .output()
+                .unwrap(),
+        );
         let is_ours = |pid: &&str| {
             let environment = match fs::read(format!("/proc/{pid}/environ")) {
                 Ok(bytes) => String::from_utf8_lossy(&bytes).into(),

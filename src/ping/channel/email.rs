@@ -344,14 +344,19 @@ fn address(text: &str) -> Result<String, &'static str> {
     is_valid.then(|| text.trim().into()).ok_or("expected an address such as me@example.org")
 }
 
-fn pair(flags: &clap::ArgMatches, _: &TomlFile) -> Result<Paired> {
-    let Flags { address, to, user, password_command, smtp, imap } = Flags::from_arg_matches(flags)?;
-    let [usual_smtp, usual_imap] = match &*domain(&address).to_lowercase() {
+/// For SMTP and for IMAP.
+fn usual_servers(address: &str) -> [String; 2] {
+    match &*domain(address).to_lowercase() {
         "icloud.com" | "me.com" | "mac.com" => {
             ["smtp.mail.me.com:587".into(), "imap.mail.me.com".into()]
         }
         domain => [format!("smtp.{domain}"), format!("imap.{domain}")],
-    };
+    }
+}
+
+fn pair(flags: &clap::ArgMatches, _: &TomlFile) -> Result<Paired> {
+    let Flags { address, to, user, password_command, smtp, imap } = Flags::from_arg_matches(flags)?;
+    let [usual_smtp, usual_imap] = usual_servers(&address);
     let smtp = Server::parse(&smtp.unwrap_or(usual_smtp), 465, 587)?;
     let imap = Server::parse(&imap.unwrap_or(usual_imap), 993, 143)?;
     let password =
@@ -412,4 +417,20 @@ fn pair(flags: &clap::ArgMatches, _: &TomlFile) -> Result<Paired> {
     notes::update(NAME, Vec::<Sent>::clear)?;
     pairing::store(NAME, &email)?;
     Ok(Paired { route: NAME, cursor: json!(position), message: pairing::READY })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn icloud_takes_mail_only_with_starttls() {
+        let smtp = |address| Server::parse(&usual_servers(address)[0], 465, 587).unwrap();
+        let seen =
+            ["a@iCloud.com", "a@gmail.com"].map(smtp).map(|it| (it.to_string(), it.starttls));
+        assert_eq!(
+            seen,
+            [("smtp.mail.me.com:587".into(), true), ("smtp.gmail.com:465".into(), false)]
+        );
+    }
 }
