@@ -62,7 +62,7 @@ impl Host {
 
 fn with_fix(name: &HostName, way: &Way, trouble: &Trouble) -> (String, String) {
     let usual = || format!("check that `{} true` works", way.words(name).join(" "));
-    (format!("{name} is out of reach: {trouble}"), trouble.fix.clone().unwrap_or_else(usual))
+    (trouble.of(name), trouble.fix.clone().unwrap_or_else(usual))
 }
 
 fn add(name: &HostName, way: &Way) -> Result<()> {

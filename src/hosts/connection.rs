@@ -37,6 +37,11 @@ pub struct Trouble {
 }
 
 impl Trouble {
+    /// As a sentence about this host.
+    pub fn of(&self, host: &HostName) -> String {
+        format!("{host} is out of reach: {self}")
+    }
+
     pub fn passing(what: impl Into<String>) -> Trouble {
         Trouble { what: what.into(), fix: None }
     }

@@ -49,9 +49,7 @@ impl Host {
     pub fn absence(&self) -> Option<String> {
         match &self.status {
             Status::Connecting => Some(format!("{} has not answered yet", self.name)),
-            Status::OutOfReach(trouble) => {
-                Some(format!("{} is out of reach: {trouble}", self.name))
-            }
+            Status::OutOfReach(trouble) => Some(trouble.of(&self.name)),
             Status::Linked | Status::ThisMachine => None,
         }
     }
