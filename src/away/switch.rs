@@ -34,10 +34,12 @@ pub fn status() -> String {
         routes.filter(|route| route.answerable || route.reach != Reach::ThisMachine).collect();
     let mut lines = vec![format!("Away mode is on (for {}).", text::age(now.since(since)))];
     lines.push(if routes.is_empty() {
-        let ways: Vec<_> = channel::pairings()
-            .map(|way| format!("`claude-state pair {}`", (way.command)().get_name()))
-            .collect();
-        format!("Nothing reaches your phone yet: run {}.", ways.join(" or "))
+        let ways: Vec<_> =
+            channel::pairings().map(|way| (way.command)().get_name().to_owned()).collect();
+        format!(
+            "Nothing reaches your phone yet: run `claude-state pair` with one of {}.",
+            ways.join(", ")
+        )
     } else {
         let names: Vec<_> = routes.iter().map(|route| route.name).collect();
         format!("Sending to: {}.", names.join(", "))

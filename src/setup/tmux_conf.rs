@@ -44,7 +44,7 @@ pub fn path() -> PathBuf {
 pub fn edit() -> Edit {
     Edit {
         path: path(),
-        what: "one line that sets up the bar and the keys",
+        what: "a line that sets up the bar",
         add: Box::new(|text| with_block(text, Some(&line()))),
         remove: Box::new(|text| with_block(text, None)),
         command: Box::new(|text| text.lines().find_map(own_command)),

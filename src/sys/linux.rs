@@ -6,6 +6,7 @@ use std::os::unix::fs::{FileExt, MetadataExt};
 use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
 use std::str::Split;
+use std::sync::LazyLock;
 use std::time::Duration;
 
 use rustix::process::{Pid, PidfdFlags, pidfd_open};
@@ -14,6 +15,9 @@ use super::files;
 use crate::core::{Life, Process, WallTime};
 
 pub const STEADY_CLOCK: rustix::time::ClockId = rustix::time::ClockId::Boottime;
+
+static PID_NAMESPACE: LazyLock<Option<PathBuf>> =
+    LazyLock::new(|| fs::read_link("/proc/self/ns/pid").ok());
 
 /// These files have no size, so `fs::read` would ask for it in vain and then read them in tiny pieces.
 fn bytes(path: impl AsRef<Path>) -> std::io::Result<Vec<u8>> {
@@ -28,7 +32,7 @@ fn text(path: impl AsRef<Path>) -> std::io::Result<String> {
 pub fn boot_identity() -> String {
     let [machine, boot] = ["/etc/machine-id", "/proc/sys/kernel/random/boot_id"]
         .map(|file| text(file).unwrap_or_default());
-    format!("{machine} {boot} {}", fs::read_link("/proc/self/ns/pid").unwrap_or_default().display())
+    format!("{machine} {boot} {}", PID_NAMESPACE.as_deref().unwrap_or("".as_ref()).display())
 }
 
 /// A Linux machine that sleeps when idle is left to its own settings.
@@ -107,7 +111,7 @@ pub fn inner_pid(pid: u32) -> Option<u32> {
 
 /// Whether this process may be in such a sandbox. The machine's own namespace has a fixed number.
 pub fn may_be_sandboxed() -> bool {
-    fs::read_link("/proc/self/ns/pid").is_ok_and(|name| name != Path::new("pid:[4026531836]"))
+    PID_NAMESPACE.as_ref().is_some_and(|name| name != Path::new("pid:[4026531836]"))
 }
 
 /// The process at the other end, if it is this user's and can be seen from here.
