@@ -24,7 +24,7 @@ use terminal::{Terminal, median};
 const TIME_SPENT: Duration = Duration::from_secs(5);
 
 fn main() {
-    read_from_disk(PROGRAM);
+    as_if_installed(PROGRAM);
     let named: Vec<_> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
     let wanted = |part: &str| named.is_empty() || named.iter().any(|name| name == part);
     for size in [1, 50, 200, 500].into_iter().filter(|size| wanted(&size.to_string())) {
@@ -63,13 +63,11 @@ fn main() {
     }
 }
 
-/// What a linker has just written is cached in small pieces, and starts more slowly than an installed program.
-fn read_from_disk(program: &str) {
-    let file = std::fs::File::open(program).unwrap();
-    file.sync_all().unwrap();
-    #[cfg(target_os = "linux")]
-    rustix::fs::fadvise(&file, 0, None, rustix::fs::Advice::DontNeed).unwrap();
-    std::fs::read(program).unwrap();
+/// The file that a linker has just written is cached in small pieces, and starts more slowly than a copy.
+fn as_if_installed(program: &str) {
+    let copy = format!("{program}.copy");
+    std::fs::copy(program, &copy).unwrap();
+    std::fs::rename(copy, program).unwrap();
 }
 
 /// `windows` is how many each tmux session has.
