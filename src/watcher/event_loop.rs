@@ -33,7 +33,8 @@ const SLOW_TICK: Duration = Duration::from_secs(2);
 const SLEEP: Duration = Duration::from_secs(5);
 /// How often every process and every silent pane is searched for agents.
 const SEARCH: Duration = Duration::from_secs(300);
-/// How long after an event everything is compared with its source, in case another was lost. A sweep also goes with each search.
+/// How long after an event everything is compared with its source, in case another was lost.
+/// Such a sweep also goes with each search.
 const SWEEP: Duration = Duration::from_secs(30);
 /// After this long with no event, no output and nothing that has to be polled, ticks are slow.
 const QUIET_AFTER: Duration = Duration::from_secs(3);

@@ -54,7 +54,6 @@ pub fn check(records: &mut Records, reach: Reach) -> bool {
     let is_any = !active.is_empty();
     for (server, pane, is_set_up) in active {
         let name = Name::of_pane(&server, &pane.id);
-
         let running = |records: &Records| {
             records.board.records.get(&name)?.sessions.iter().rfind(|it| runs(it)).cloned()
         };

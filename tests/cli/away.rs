@@ -129,19 +129,18 @@ fn a_button_answers_its_own_hook_once() {
 
     let second = hold(&claude, asks("rm -r build"));
     let fresh = buttons(&telegram.receives("rm -r build").1);
+    let taps = || {
+        let answers = telegram.web.requests("answerCallbackQuery").into_iter();
+        answers.map(|tap| tap.body["text"].clone()).collect::<Vec<_>>()
+    };
+    let stale = "That is no longer open. Nothing was done.";
     telegram.tap(USER, allow);
+    // It is answered on a thread of its own, which a later tap can overtake.
+    until(["Allowed.", stale], taps);
     telegram.tap(STRANGER, &fresh[0].1);
     telegram.tap(USER, &fresh[1].1);
     assert_eq!(decision(second)["behavior"], "deny");
-    let taps = || {
-        telegram
-            .web
-            .requests("answerCallbackQuery")
-            .into_iter()
-            .map(|tap| tap.body["text"].clone())
-            .collect::<Vec<_>>()
-    };
-    until(["Allowed.", "That is no longer open. Nothing was done.", "Denied."], taps);
+    until(["Allowed.", stale, "Denied."], taps);
     until(2, || telegram.web.requests("deleteMessage").len());
 
     let questions =
