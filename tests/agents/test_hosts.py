@@ -17,7 +17,7 @@ class Hosts(Case):
         far, self.near = self.stage, Stage([])
         self.addCleanup(self.near.close)
         self.near.start()
-        key, variables = far.root / "key", " ".join(f"{name}={value}" for name, value in far.env.items())
+        key, variables = far.root / "key", " ".join(f'"{name}={value}"' for name, value in far.env.items())
         key.unlink(missing_ok=True)
         far.run("ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", str(key))
         allowed = f"AuthorizedKeysFile {key}.pub\nStrictModes no\nPermitUserRC no"

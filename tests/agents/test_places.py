@@ -1,6 +1,7 @@
 """The real agents where no hook reaches us, or where $TMUX_PANE misleads."""
 
 import json
+import shlex
 import time
 from pathlib import Path
 
@@ -116,7 +117,8 @@ class Places(Case):
         (far / ".claude.json").write_text(self.stage.read(".claude.json"))
         settings = json.loads(self.stage.read(".claude/settings.json"))
         (far / ".claude/settings.json").write_text(json.dumps(settings | {"hooks": {}}))
-        (far / ".bash_profile").write_text(f"PATH={self.stage.env['PATH']}; PS1='far> '; cd {self.stage.project}")
+        path = shlex.quote(self.stage.env["PATH"])
+        (far / ".bash_profile").write_text(f"PATH={path}; PS1='far> '; cd {self.stage.project}")
         (far / "sshd").write_text(
             f"HostKey {far}/key\nAuthorizedKeysFile {far}/key.pub\nStrictModes no\nPermitUserRC no\n"
             f"SetEnv HOME={far} LANG=C.UTF-8\nForceCommand bash -l\n"

@@ -120,3 +120,37 @@ fn a_phone_is_offered_no_allow_that_qwen_would_ignore() {
     home.run(&["away", "stop"]);
     assert!(hooks.into_iter().all(|hook| printed(hook).is_null()));
 }
+
+#[test]
+fn opencodes_plugin_keeps_a_dialog_until_it_knows_whose_subagent_asks() {
+    let home = Home::new();
+    let parts = [
+        "const COMMAND = 'cat >>events; echo >>events';",
+        include_str!("../../src/agent/plugin.js"),
+        include_str!("../../src/agent/opencode/plugin.js"),
+    ];
+    home.write("plugin.mjs", parts.concat());
+    let node = which::which("node").expect("it comes with npm");
+    let opencode = r#"import plugin from "./plugin.mjs";
+        const sessions = { main: { location: {} } };
+        let tell;
+        const data = { session: { get: (id) => sessions[id] }, listen: (given) => (tell = given) };
+        const stop = plugin.setup({ ui: { router: { current: () => ({ sessionID: "main" }) } }, data });
+        const event = (type) => tell({ details: { type, data: { sessionID: "child" } } });
+        event("permission.asked");
+        setTimeout(() => ((sessions.child = { parentID: "main" }), event("permission.replied"), stop()), 200);"#;
+    assert!(
+        home.command(node.to_str().unwrap())
+            .arg(home.write("opencode.mjs", opencode))
+            .status()
+            .unwrap()
+            .success()
+    );
+    let events = home.read("events");
+    let all = serde_json::Deserializer::from_str(&events).into_iter::<serde_json::Value>();
+    let told = all
+        .flatten()
+        .filter(|it| it["session_id"] == "main")
+        .map(|mut it| it["hook_event_name"].take());
+    assert_eq!(told.collect::<Vec<_>>(), ["permission.asked", "permission.replied"]);
+}
