@@ -10,7 +10,7 @@ use crate::sessions::{Board, View, store, watcher_link};
 use crate::setup::edit::{self, Change, Edit};
 use crate::setup::tmux_conf;
 use crate::sys::{dirs, environment, launcher, log, state_folder};
-use crate::tmux::fitting::Layouts;
+use crate::tmux::fitting::{self, Layouts};
 use crate::tmux::status_line::{self, Goal};
 use crate::tmux::{self, Server, hooks};
 
@@ -122,7 +122,7 @@ fn take_out_of_tmux() -> Result<()> {
         server.run(
             hooks::unset_for_watcher(version)
                 .chain(options)
-                .chain(Layouts::default().write(None))
+                .chain(fitting::write(&Layouts::default().variables(), &Vec::new()))
                 .chain([hooks::signal()]),
         )?;
         for pane in snapshot.iter().flat_map(|snapshot| snapshot.panes.values()) {

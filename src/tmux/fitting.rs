@@ -5,59 +5,95 @@
 //! whenever the line is drawn, which a spinner in a title causes ten times a second.
 
 use super::command::{Command, set_hidden};
+use super::scan;
 
+/// Each is named by one digit.
 pub const MOST_LAYOUTS: usize = 10;
+/// Stands for the last resort, where a digit stands for a layout.
+const NO_ROOM: char = 'X';
 /// The user's `status-format[0]` without the summary, to be measured.
 pub const THEIRS: &str = "@claude_measured";
-/// The format that chooses, in which `ROOM` stands for the free columns.
+/// The format that chooses. The names of the other variables start with it too.
 const CHOICE: &str = "CLAUDE_STATE_FIT";
-const LAST_RESORT: &str = "CLAUDE_STATE_FIT_NONE";
-pub const SEGMENT: &str = "#{?@claude_summary,#[nolist norange]\
-    #{E:#{s/ROOM/#{e|-:#{client_width},#{w:#{T:@claude_measured}}}/:CLAUDE_STATE_FIT}} ,}";
+pub const SEGMENT: &str = "#{?@claude_summary,#[nolist norange]#{E:CLAUDE_STATE_FIT} ,}";
 
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Default)]
 pub struct Layouts {
     /// The widest first, each with its columns.
     pub fitting: Vec<(String, usize)>,
     /// For a line with no room at all. It takes its columns from the window list, and then from `status-right`.
     pub last_resort: String,
+    /// The columns of the widest client.
+    pub screen: usize,
+    /// Every client has room for the widest layout, whatever its own line shows.
+    pub is_room_sure: bool,
+}
+
+/// tmux's hidden variables, by name. `None` for one that is unset.
+pub type Variables = Vec<(String, Option<String>)>;
+
+/// The commands that make these of what tmux is known to have.
+pub fn write(wanted: &Variables, known: &Variables) -> Vec<Command> {
+    let changed = wanted.iter().filter(|variable| !known.contains(variable));
+    changed.map(|(name, value)| set_hidden(name, value.as_deref())).collect()
 }
 
 impl Layouts {
-    /// The commands that make these of what tmux has, if that is known.
-    pub fn write(&self, before: Option<&Layouts>) -> Vec<Command> {
-        let known: Vec<_> = before.into_iter().flat_map(Layouts::variables).collect();
-        let changed = self.variables().filter(|variable| !known.contains(variable));
-        changed.map(|(name, value)| set_hidden(&name, value.as_deref())).collect()
-    }
-
-    fn variables(&self) -> impl Iterator<Item = (String, Option<String>)> {
-        let line = |at: usize| self.fitting.get(at).map(|(line, _)| line.clone());
-        let numbered = (0..MOST_LAYOUTS).map(move |at| (variable(at), line(at)));
+    pub fn variables(&self) -> Variables {
         let any = Some(&self.last_resort).filter(|line| !line.is_empty());
-        numbered.chain([
-            (LAST_RESORT.into(), any.cloned()),
+        let numbered = (0..MOST_LAYOUTS)
+            .map(|at| (digit(at), self.fitting.get(at).map(|(line, _)| line)))
+            .chain([(NO_ROOM, any)]);
+        let lines = numbered.flat_map(|(key, line)| {
+            [
+                (format!("{CHOICE}_LINE_{key}"), line.cloned()),
+                (format!("{CHOICE}_{key}"), any.map(|_| placed(key))),
+            ]
+        });
+        let choice = [
+            (format!("{CHOICE}_TABLE"), any.map(|_| self.table())),
             (CHOICE.into(), any.map(|_| self.choice())),
-        ])
+        ];
+        lines.chain(choice).collect()
     }
 
-    /// The layouts hold users' text, so they are named here and never expanded.
+    /// Cuts the table to the free columns, and takes the layout whose key is then last. That measures
+    /// only once, though a format has no way to keep a value.
     fn choice(&self) -> String {
-        // tmux cuts the window list first, then the right side from its left end, and the left side last.
-        let sides =
-            "#{T;=/#{status-left-length}:status-left}#{T;=/#{status-right-length}:status-right}";
-        let is_cut = format!("#{{e|>=:#{{w:{sides}#{{{LAST_RESORT}}}}},#{{client_width}}}}");
-        let last_resort = format!("#{{?{is_cut},#[align=left],#[align=right]}}#{{{LAST_RESORT}}}");
-        self.fitting.iter().enumerate().rfold(last_resort, |narrower, (at, (_, columns))| {
-            // While the window list is whole, the narrowest takes less from it than the last resort would.
-            let needs = if at + 1 == self.fitting.len() { 0 } else { columns + 1 };
-            format!("#{{?#{{e|>=:ROOM,{needs}}},#[align=right]#{{{}}},{narrower}}}", variable(at))
-        })
+        if self.is_room_sure {
+            return placed(digit(0));
+        }
+        let room = format!("#{{e|-:#{{client_width}},#{{T;w:{THEIRS}}}}}");
+        format!("#{{E:##{{E:{CHOICE}_#{{=-1:#{{=/{room}:{CHOICE}_TABLE}}}}#}}}}")
+    }
+
+    /// The key for each number of free columns, from one. A cut to none or fewer keeps the last key.
+    fn table(&self) -> String {
+        // While the window list is whole, the narrowest takes less from it than the last resort would.
+        let narrowest = self.fitting.len().checked_sub(1);
+        let key = |room| {
+            let widest = self.fitting.iter().position(|(_, columns)| *columns < room);
+            widest.or(narrowest).map_or(NO_ROOM, digit)
+        };
+        (1..=self.screen).map(key).chain([NO_ROOM]).collect()
     }
 }
 
-fn variable(at: usize) -> String {
-    format!("{CHOICE}_{at}")
+fn digit(at: usize) -> char {
+    char::from(b'0' + at as u8)
+}
+
+/// A layout with its alignment. It holds users' text, so it is named here and never expanded.
+fn placed(key: char) -> String {
+    let line = format!("#{{{CHOICE}_LINE_{key}}}");
+    if key != NO_ROOM {
+        return format!("#[align=right]{line}");
+    }
+    // tmux cuts the window list first, then the right side from its left end, and the left side last.
+    let sides =
+        "#{T;=/#{status-left-length}:status-left}#{T;=/#{status-right-length}:status-right}";
+    let is_cut = format!("#{{e|>=:#{{w:{sides}{line}}},#{{client_width}}}}");
+    format!("#{{?{is_cut},#[align=left],#[align=right]}}{line}")
 }
 
 /// A format as wide as this one while its window list is whole, and quicker: styles take no room, and
@@ -68,32 +104,14 @@ pub fn measurable(format: &str) -> String {
     while let Some(at) = rest.find('#') {
         let (before, sign) = rest.split_at(at);
         // What a command prints, or a pattern means, may depend on a style in it.
-        let (length, is_kept) = match sign.as_bytes().get(1) {
-            Some(b'[') => closed(sign, b']').map_or((sign.len(), true), |length| (length, false)),
-            Some(b'(') => (closed(sign, b')').unwrap_or(sign.len()), true),
-            Some(b'{') if !["#{W:", "#{?"].iter().any(|start| sign.starts_with(start)) => {
-                (closed(sign, b'}').unwrap_or(sign.len()), true)
-            }
-            _ => (sign.ceil_char_boundary(2), true),
-        };
+        let is_entered = ["#{W:", "#{?"].iter().any(|start| sign.starts_with(start));
+        let whole = if is_entered { Some(2) } else { scan::length(sign) };
+        let (length, is_kept) =
+            (whole.unwrap_or(sign.len()), whole.is_none() || !sign.starts_with("#["));
         kept.extend([before, if is_kept { &sign[..length] } else { "" }]);
         rest = &sign[length..];
     }
     kept + rest
-}
-
-/// The length of the `#[…]`, `#(…)` or `#{…}` at the start, with every `#{…}` inside it.
-fn closed(format: &str, closer: u8) -> Option<usize> {
-    let (mut depth, mut bytes) = (0, format.bytes().enumerate().skip(2));
-    while let Some((at, byte)) = bytes.next() {
-        match byte {
-            b'#' => depth += usize::from(bytes.next()?.1 == b'{'),
-            b'}' if depth > 0 => depth -= 1,
-            _ if byte == closer && depth == 0 => return Some(at + 1),
-            _ => {}
-        }
-    }
-    None
 }
 
 #[cfg(test)]

@@ -1,6 +1,7 @@
 //! The one door to tmux, and the only user of `tmux_interface`.
 
 mod badges;
+mod ceiling;
 mod command;
 pub mod fitting;
 pub mod follow;
@@ -8,6 +9,7 @@ pub mod hooks;
 pub mod keys;
 pub mod options;
 mod pane;
+mod scan;
 mod server;
 mod snapshot;
 mod standby;

@@ -13,7 +13,7 @@ use super::command::{
     new_separator, print,
 };
 use super::options::Options;
-use super::{Server, Version, hooks};
+use super::{Server, Version, ceiling, hooks};
 use crate::core::program_status::Entry;
 use crate::core::{Attention, PaneFacts, State, Time, WallTime, text};
 use crate::sys;
@@ -73,6 +73,8 @@ pub struct Client {
     pub terminal: String,
     /// Its status line has `#(claude-state summary)`, which redraws only when told to.
     pub runs_summary: bool,
+    /// The most columns that its status line can take without the summary, if there is a limit.
+    pub ceiling: Option<usize>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -118,7 +120,8 @@ pub fn commands(extra: &str, separator: &str) -> [Command; 3] {
         "{separator}C#{{client_name}}\t#{{client_tty}}\t#{{client_control_mode}}\t#{{pane_tty}}\t\
          #{{client_pid}}\t#{{pane_id}}\t#{{client_width}}x#{{client_height}}\t#{{client_utf8}}\t#{{client_flags}}\t\
          #{{client_activity}}\t#{{m:*claude-state*summary*,{STATUS_FORMATS}}}\t\
-         #{{client_termtype}} #{{client_termname}}{next}#{{session_name}}"
+         #{{client_termtype}} #{{client_termname}}{next}#{{session_name}}{}",
+        ceiling::fields(&next)
     );
     let panes = ListPanes::new().all().format(pane).build();
     [print(&server), panes, ListClients::new().format(client).build()]
@@ -275,7 +278,7 @@ fn pane(fields: &[&str]) -> Option<Pane> {
 
 /// `None` for a script's control client: it has no terminal, or asks not to be shown anything.
 fn client(fields: &[&str], taken: Time) -> Option<Client> {
-    let [first, session] = fields else { return None };
+    let [first, session, line @ ..] = fields else { return None };
     let fields: Vec<_> = first.splitn(12, '\t').collect();
     let [name, tty, control, pane_tty, pid, pane, size, utf8, flags, activity, runs, terminal] =
         fields[..]
@@ -306,6 +309,7 @@ fn client(fields: &[&str], taken: Time) -> Option<Client> {
         stamp: read.map_or(stamp, |read| stamp.max(read.into())),
         active: Time(0),
         runs_summary: runs == "1",
+        ceiling: ceiling::read(line),
         terminal: terminal.into(),
     })
 }

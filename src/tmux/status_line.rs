@@ -13,6 +13,7 @@ use super::command::{
 use super::fitting::{self, SEGMENT};
 use super::hooks::{self, WATCHER_SLOT};
 use super::options::{self, Options};
+use super::scan::find_outermost;
 use super::{STATE, Server, Version, badges, keys};
 use crate::sys::{launcher, notes};
 
@@ -226,22 +227,6 @@ impl Plan {
         let formats: String = formats.map(|(_, value)| value.replace(SEGMENT, "")).collect();
         is_drawn(&formats, &self.values["status-left"], &self.values["status-right"])
     }
-}
-
-/// The first `#` that `is_start` accepts, outside every `#{…}`, `#(…)` and `#[…]`.
-fn find_outermost(format: &str, is_start: impl Fn(&str) -> bool) -> Option<usize> {
-    let (mut closers, mut characters) = (Vec::new(), format.char_indices());
-    while let Some((at, character)) = characters.next() {
-        if character == '#' && closers.is_empty() && is_start(&format[at..]) {
-            return Some(at);
-        } else if character == '#' {
-            let opener = characters.next().and_then(|(_, next)| "{([".find(next));
-            closers.extend(opener.map(|kind| ['}', ')', ']'][kind]));
-        } else if closers.last() == Some(&character) {
-            closers.pop();
-        }
-    }
-    None
 }
 
 /// Ahead of the window list, a text can still go to either side. On the right it comes first, so

@@ -5,7 +5,7 @@ use crate::core::{Standing, text};
 use crate::hosts::Host;
 use crate::sessions::{Modes, Row, names, target};
 use crate::tmux::fitting::{Layouts, MOST_LAYOUTS};
-use crate::tmux::{Server, Snapshot, Version, literal};
+use crate::tmux::{Client, Server, Snapshot, Version, literal};
 
 const MARK_STYLE: &str = "fg=colour16,bg=colour222";
 const ABSENT_STYLE: &str = "fg=colour231,bg=colour240";
@@ -110,8 +110,9 @@ impl Bar {
         draw(snapshot, &self.fit(snapshot, width.unwrap_or_else(|| share(snapshot)).min(WIDEST)))
     }
 
-    /// For the status line to choose from, by the room that it has.
-    pub fn layouts(&self, snapshot: &Snapshot) -> Layouts {
+    /// For the status line to choose from, by the room that it has. `may_spin` means that a pane's title
+    /// may have the line drawn many times a second.
+    pub fn layouts(&self, snapshot: &Snapshot, may_spin: bool) -> Layouts {
         let widest = snapshot.drawn_clients().map(|client| client.width).max().unwrap_or(80);
         let mut limit = snapshot.options.get("width").parse().unwrap_or(widest).min(WIDEST / 2);
         let (mut all, mut naming_one) = (Vec::new(), None);
@@ -132,7 +133,13 @@ impl Bar {
         }
         let waits = self.items.first().is_some_and(|first| first.standing.waits());
         let last_resort = naming_one.filter(|_| waits).or(all.last().cloned()).unwrap_or_default();
+        let has_room = |client: &Client| {
+            let widths = client.ceiling.zip(all.first().map(|chips| columns(chips)));
+            widths.is_some_and(|(theirs, ours)| theirs + ours < client.width)
+        };
         Layouts {
+            screen: widest,
+            is_room_sure: may_spin && snapshot.drawn_clients().all(has_room),
             fitting: all.iter().map(|chips| (draw(snapshot, chips), columns(chips))).collect(),
             last_resort: draw(snapshot, &last_resort),
         }

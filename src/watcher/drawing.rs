@@ -9,7 +9,7 @@ use crate::away::{self, Detail};
 use crate::core::{Observation, Standing};
 use crate::sessions::{Board, Changes, Row, View, nesting, reconcile, store};
 use crate::sys::{self, log};
-use crate::tmux::{self, Command, Snapshot, hooks, titles};
+use crate::tmux::{self, Command, Snapshot, fitting, hooks, titles};
 use crate::ui::bar::Bar;
 
 /// One write to each server: the panes whose state has changed, and the bar.
@@ -26,6 +26,7 @@ pub fn draw(records: &mut Records) {
         let mut here = nesting::rows_for_bar(board, &rows, server);
         let bar = Bar::new(&here, &board.hosts, server, snapshot, pings.modes);
         here.retain(|row| row.is_in(server));
+        let titles = expected_titles(board, id, snapshot, followed);
         commands.extend(bar_commands(bar, snapshot, followed));
         let attention = |pane: &str| snapshot.attention(pane, pings.config().idle_after, now);
         let foreign =
@@ -35,7 +36,7 @@ pub fn draw(records: &mut Records) {
         let is_looked_at =
             |pane: &str| pings.modes.user_left().is_none() && attention(pane).is_looking();
         commands.extend(pane_marks(&here, snapshot, is_looked_at));
-        commands.extend(expected_titles(board, id, snapshot, followed));
+        commands.extend(titles);
         if !commands.is_empty() {
             writes.push((panes, followed.write(server, &commands)));
         }
@@ -71,9 +72,9 @@ fn bar_commands(bar: Bar, snapshot: &Snapshot, followed: &mut Followed) -> Vec<C
     };
     let mut commands = Vec::new();
     if snapshot.is_set_up {
-        let layouts = bar.layouts(snapshot);
-        commands = layouts.write(followed.layouts.as_ref());
-        followed.layouts = Some(layouts);
+        let layouts = bar.layouts(snapshot, !followed.titles.is_empty()).variables();
+        commands = fitting::write(&layouts, &followed.layouts);
+        followed.layouts = layouts;
     }
     // Only an option makes tmux draw the new layouts.
     if is_stale || !commands.is_empty() {

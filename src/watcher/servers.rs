@@ -15,7 +15,7 @@ use crate::sessions::reconcile::uses_title;
 use crate::sessions::store::{self, Name};
 use crate::sessions::{Board, Heard, View};
 use crate::sys::{self, child, log, tty};
-use crate::tmux::fitting::Layouts;
+use crate::tmux::fitting::Variables;
 use crate::tmux::follow::{extra, follow};
 use crate::tmux::{Client, Command, Place, Server, Snapshot, Standby, hooks, status_line, titles};
 use crate::ui::bar::Bar;
@@ -46,7 +46,7 @@ pub struct Followed {
     /// The summary that we last wrote, and when.
     pub written: Option<(String, Time)>,
     /// The layouts that we last wrote.
-    pub layouts: Option<Layouts>,
+    pub layouts: Variables,
     /// By pane, the pattern that tmux holds each title against.
     pub titles: HashMap<String, String>,
     standby: Option<Standby>,
@@ -87,7 +87,7 @@ impl Followed {
     fn note_failure(&mut self, error: &anyhow::Error) {
         if error.is::<child::TimedOut>() {
             (self.stalled, self.next_poll) = (true, Some(Time(0)));
-            (self.written, self.layouts) = (None, None);
+            (self.written, self.layouts) = (None, Variables::new());
             self.titles.values_mut().for_each(String::clear);
         }
         log::write(format_args!("{error:#}"));

@@ -338,6 +338,35 @@ fn each_client_gets_what_it_has_room_for_and_nothing_of_the_users_moves() {
 }
 
 #[test]
+fn a_spinning_title_has_the_line_measured_unless_its_room_is_sure() {
+    let home = Home::new();
+    home.write(".tmux.conf", "set -g status-right 12:00\nset -g automatic-rename off\n");
+    home.run(&["install"]);
+    let tmux = home.tmux("default");
+    let screen = tmux.attach(100);
+    let prompt = r#"{"session_id": "s", "cwd": "/checkout-page", "prompt": "go"}"#;
+    let hook = "claude-state hook --agent codex UserPromptSubmit";
+    home.write("turn", format!(r"printf '\033]0;⠋ shop\007'; echo '{prompt}' | {hook}; read"));
+    tmux.shell("(exec -a codex bash turn)");
+    let is_measured =
+        || tmux.run(&["show-environment", "-gh", "CLAUDE_STATE_FIT"]).contains("@claude_measured");
+    let shows = |summary: &str, measured: bool| {
+        until_has(&format!("{summary}  12:00"), || screen.bar());
+        until(measured, is_measured);
+    };
+    shows("● checkout-page", false);
+    tmux.run(&["rename-window", "-t", "%0", &"w".repeat(68)]);
+    shows("●×1", true);
+    tmux.run(&["rename-window", "-t", "%0", "w"]);
+    shows("● checkout-page", false);
+    // No hook tells of a new title in a pane without an agent.
+    tmux.run(&["set", "-w", "-t", "%0", "window-status-current-format", "#T"]);
+    shows("● checkout-page", true);
+    tmux.run(&["select-pane", "-t", "%0", "-T", &"t".repeat(72)]);
+    shows("●×1", true);
+}
+
+#[test]
 fn a_question_has_its_own_glyph_and_a_failure_comes_after_dialogs() {
     let home = Home::new();
     home.write(".tmux.conf", "set -g @claude-state-tabs on\n");
