@@ -258,15 +258,18 @@ impl Watcher {
     /// Watches each registry once it exists, and until then looks for it.
     fn watch_registries(&mut self) {
         for folder in &self.records.board.registries() - &self.watched {
-            self.watched.extend(self.sources.watch(&folder).then(|| folder.clone()));
-            if folder.is_dir() {
-                let Records { board, agenda, .. } = &mut self.records;
-                agenda.visit_where(board, |_, it| it.identity().registry.as_ref() == Some(&folder));
-                self.records.adopt(&folder, &files::names(&folder));
-                if !self.watched.contains(&folder) {
-                    self.note_activity();
-                }
+            // Asking to watch one that is missing would wake another thread on every tick.
+            if !folder.is_dir() {
+                continue;
             }
+            if self.sources.watch(&folder) {
+                self.watched.insert(folder.clone());
+            } else {
+                self.note_activity();
+            }
+            let Records { board, agenda, .. } = &mut self.records;
+            agenda.visit_where(board, |_, it| it.identity().registry.as_ref() == Some(&folder));
+            self.records.adopt(&folder, &files::names(&folder));
         }
     }
 
