@@ -26,7 +26,7 @@ pub fn run() {
     // A `reply` command takes its own receipt.
     let is_ours = |reply: &Reply| !reply.delivery.is_over() || !has_listener(reply);
     let has_work = || Modes::load().is_away() || ledger::current().replies.iter().any(is_ours);
-    let Some(changes) = has_work().then(Changes::subscribe) else { return };
+    let Some(changes) = has_work().then(Changes::of_notes) else { return };
     let mut next_receipt = Time(0);
     while has_work() {
         let (mut replies, mut busy) = (ledger::current().replies, Vec::new());

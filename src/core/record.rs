@@ -106,6 +106,17 @@ impl Record {
         !self.sessions.is_empty() && pane.is_some_and(is_same)
     }
 
+    /// Whether it differs from `before` in more than the traces that every hook leaves.
+    pub fn has_news_since(&self, mut before: Record) -> bool {
+        let front = before.front().map(Session::process);
+        before.heard = self.heard;
+        for (old, new) in before.sessions.iter_mut().zip(&self.sessions) {
+            old.heard = old.heard.and(new.heard);
+            old.identity.transcript_size = new.identity.transcript_size;
+        }
+        before != *self || front != self.front().map(Session::process)
+    }
+
     /// Only the watcher notes pings, and its last write may have met a full disk.
     pub fn keep_pings_of(&mut self, remembered: &Record) {
         for before in &remembered.sessions {
@@ -143,7 +154,7 @@ impl Session {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::core::Event;
+    use crate::core::{Event, Identity};
 
     #[test]
     fn a_state_fed_by_hand_ends_with_its_panes_shell_once_tmux_agrees() {
@@ -156,6 +167,23 @@ mod tests {
         assert!(record.sessions.is_empty() && !record.is_finished(true, Some(Time(2))));
         record.note_pane(pane(8, None), Time(3));
         assert!(record.is_finished(true, Some(Time(3))));
+    }
+
+    #[test]
+    fn a_hook_is_news_unless_it_only_repeats_what_is_known() {
+        let mut record = Record { sessions: vec![Session::default()], ..Record::default() };
+        let (mut now, tool) = (Time(0), || Event::ToolUsed(None));
+        let events =
+            [Event::Interrupted, Event::Interrupted, tool(), tool(), Event::CompactionBegan];
+        let news = events.map(|event| {
+            let before = record.clone();
+            now.0 += 10_000;
+            record.heard = now;
+            record.sessions[0].hear(Identity::default(), event, now);
+            record.sessions[0].settle(Life::Running, None, now);
+            record.has_news_since(before)
+        });
+        assert_eq!(news, [true, false, true, false, true]);
     }
 
     #[test]

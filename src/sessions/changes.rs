@@ -26,6 +26,15 @@ impl Changes {
     pub const LONGEST: Duration = Duration::from_secs(10);
 
     pub fn subscribe() -> Changes {
+        Changes::watching(RecursiveMode::Recursive)
+    }
+
+    /// Not of the records, which every hook writes to: the watcher announces what is new in them.
+    pub fn of_notes() -> Changes {
+        Changes::watching(RecursiveMode::NonRecursive)
+    }
+
+    fn watching(depth: RecursiveMode) -> Changes {
         let watch = || {
             let (sender, events) = mpsc::sync_channel(1);
             let mut watcher = file_watcher(move |event: notify::Result<notify::Event>| {
@@ -34,7 +43,7 @@ impl Changes {
                 }
             })?;
             files::make_private_dir(&super::store::folder())?;
-            watcher.watch(state_folder::path(), RecursiveMode::Recursive)?;
+            watcher.watch(state_folder::path(), depth)?;
             anyhow::Ok((watcher, events))
         };
         Changes(watch().ok())

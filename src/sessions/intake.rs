@@ -44,9 +44,9 @@ pub fn hear(
     // If it has exited or been suspended since, the watcher either has said so or is about to.
     let known = locked.record.session(arrival.identity.process);
     let running = known.filter(|known| known.life() == Life::Running).and_then(|it| it.process());
-    let heard = Heard { arrival, report, at: sys::now() };
+    let (heard, before) = (Heard { arrival, report, at: sys::now() }, locked.record.clone());
     heard.clone().apply(&mut locked.record).map(then);
-    refresh(&mut locked.record, Look { running, ..Look::at(heard.at) });
+    let again = refresh(&mut locked.record, Look { running, ..Look::at(heard.at) });
     // The watcher writes the pane together with the bar, which is sooner, and is drawn only once.
     let is_known = !locked.blank && matches!(locked.record.written, Written::Word(_));
     if is_known
@@ -69,7 +69,13 @@ pub fn hear(
     if locked.unsaved || unregistered {
         return watcher_link::deliver(Request::Unsaved(Box::new(heard)), deadline).and(published);
     }
+    let has_news = again.is_some() || locked.record.has_news_since(before);
     drop(locked);
-    watcher_link::notify(&name);
+    // The watcher's round goes over every session, and costs more than this hook does.
+    if has_news {
+        watcher_link::notify(&name)
+    } else {
+        watcher_link::ensure_watcher()
+    }
     published
 }
