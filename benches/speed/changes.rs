@@ -62,28 +62,34 @@ pub fn all_at_once(tmux: &Tmux, agents: &[Claude]) {
     );
 }
 
-/// Stand-ins for the agents whose title is a witness, each as it is written in a turn. The baseline is
-/// the same title in a tmux that has never met the program. They all run at once.
+/// A stand-in for an agent whose title is a witness, as that is written in a turn.
+#[derive(Clone, Copy)]
+struct Titled {
+    agent: &'static str,
+    event: &'static str,
+    frames: &'static str,
+    /// The user's `.tmux.conf`.
+    conf: &'static str,
+}
+
+/// The baseline is the same title in a tmux that has never met the program. They all run at once.
 pub fn titles_at_work() {
-    let agents = [
-        ("codex", "UserPromptSubmit", "⠋ ⠙ ⠹"),
-        ("gemini", "BeforeAgent", "✦"),
-        ("qwen", "UserPromptSubmit", "◐\u{fe0e}"),
-    ];
+    let codex =
+        Titled { agent: "codex", event: "UserPromptSubmit", frames: "⠋ ⠙ ⠹", conf: "" };
+    let gemini = Titled { agent: "gemini", event: "BeforeAgent", frames: "✦", ..codex };
+    let qwen = Titled { agent: "qwen", frames: "◐\u{fe0e}", ..codex };
+    let measured = Titled { conf: "set -g status-right-length 200", ..codex };
     println!("\nat work");
-    let start = |(agent, event, frames), is_attached| {
-        let report = format!(
-            r#"echo '{{"session_id": "s", "prompt": "go"}}' | claude-state hook --agent {agent} {event}"#
-        );
-        let run =
-            |report| std::thread::spawn(move || title_cost(agent, report, frames, is_attached));
-        (agent, if is_attached { "attached" } else { "detached" }, [None, Some(report)].map(run))
+    let cases = [codex, gemini, qwen].into_iter().flat_map(|it| [(it, true), (it, false)]);
+    let start = |(titled, is_attached)| {
+        let run = |is_ours| std::thread::spawn(move || title_cost(titled, is_ours, is_attached));
+        (titled, if is_attached { "attached" } else { "detached" }, [false, true].map(run))
     };
-    let all = agents.map(|agent| [true, false].map(|is_attached| start(agent, is_attached)));
-    for (agent, how, threads) in all.into_iter().flatten() {
+    let all: Vec<_> = cases.chain([(measured, true)]).map(start).collect();
+    for (Titled { agent, conf, .. }, how, threads) in all {
         let [bare, ours] = threads.map(|thread| thread.join().unwrap());
         println!(
-            "  {agent}, {how}: {:.3}% added; {ours}, and alone {:.3}%",
+            "  {agent}, {how} {conf}: {:.3}% added; {ours}, and alone {:.3}%",
             ours.total() - bare.server,
             bare.server
         );
@@ -91,10 +97,14 @@ pub fn titles_at_work() {
 }
 
 /// It prints ten times a second, with its title if that has several frames.
-fn title_cost(agent: &str, report: Option<String>, frames: &str, is_attached: bool) -> Cost {
-    let home = Home::new();
-    report.as_ref().map(|_| home.run(&["install"]));
-    let (tmux, first) = (home.tmux("default"), report.as_deref().unwrap_or("true"));
+fn title_cost(titled: Titled, is_ours: bool, is_attached: bool) -> Cost {
+    let (home, Titled { agent, event, frames, conf }) = (Home::new(), titled);
+    home.write(".tmux.conf", format!("{conf}\n"));
+    is_ours.then(|| home.run(&["install"]));
+    let report = format!(
+        r#"echo '{{"session_id": "s", "prompt": "go"}}' | claude-state hook --agent {agent} {event}"#
+    );
+    let (tmux, first) = (home.tmux("default"), if is_ours { &report } else { "true" });
     let work = format!(
         r#"while :; do for frame in {frames}; do [ "$shown" = $frame ] || printf '\033]0;%s shop\007' $frame; shown=$frame; printf '\r%s' $frame; read -t 0.1; done; done"#
     );
@@ -102,6 +112,6 @@ fn title_cost(agent: &str, report: Option<String>, frames: &str, is_attached: bo
     let pane = tmux.shell(&format!("(exec -a {agent} bash turn)"));
     let _terminal = is_attached.then(|| Terminal::attach(&tmux));
     let cost = cost::measure(&tmux, cost::WHOLE_CYCLE);
-    assert_eq!(tmux.state(&pane), if report.is_some() { "working" } else { "" });
+    assert_eq!(tmux.state(&pane), if is_ours { "working" } else { "" });
     cost
 }
