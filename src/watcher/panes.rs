@@ -9,9 +9,9 @@ use super::servers::TMUX_TIMEOUT;
 use crate::agent;
 use crate::core::{Life, Session};
 use crate::sessions::store::{self, Key, Name};
-use crate::sessions::{Arrival, Board};
+use crate::sessions::{Arrival, Board, View, reconcile::uses_title};
 use crate::sys::{self, child, log, process, tty};
-use crate::tmux::{Pane, Place, Version};
+use crate::tmux::{Pane, Place, Snapshot, Version};
 
 /// The first tmux that may read program status reports. No hook tells of one.
 const READS_REPORTS: Version = Version(3, 9);
@@ -37,13 +37,8 @@ pub fn check(records: &mut Records, reach: Reach) -> bool {
         let (all, before) =
             (reach == Reach::All || std::mem::take(&mut followed.is_new), active.len());
         let is_active = if reach == Reach::Typed { tty::had_input } else { tty::had_output };
-        // No agent can start in such a pane, and its own has nothing on the screen to be read.
-        let resting: HashSet<_> = (records.board.sessions())
-            .filter(|(_, it)| runs(it) && !it.is_mid_turn() && !reads_screen(it))
-            .filter_map(|(name, _)| name.pane_in(&view.server.id))
-            .filter(|pane| !snapshot.shows(pane) && snapshot.version < READS_REPORTS)
-            .collect();
-        let is_due = |pane: &Pane| all || (!resting.contains(&*pane.id) && is_active(&pane.tty));
+        let settled = if all { HashSet::new() } else { settled(&records.board, view, snapshot) };
+        let is_due = |pane: &Pane| all || (!settled.contains(&*pane.id) && is_active(&pane.tty));
         let panes = snapshot.panes.values().filter(|pane| !pane.dead && is_due(pane));
         active.extend(panes.map(|pane| (view.server.clone(), pane.clone(), snapshot.is_set_up)));
         if active.len() > before && snapshot.version >= READS_REPORTS {
@@ -75,6 +70,16 @@ pub fn check(records: &mut Records, reach: Reach) -> bool {
         }
     }
     is_any
+}
+
+/// The panes out of view whose output says nothing. No agent can start there, and the one that runs has
+/// nothing on its screen to be read: it rests, or tmux tells of its title.
+fn settled<'a>(board: &'a Board, view: &View, snapshot: &Snapshot) -> HashSet<&'a str> {
+    let is_settled =
+        |it: &Session| runs(it) && !reads_screen(it) && (!it.is_mid_turn() || uses_title(it));
+    let sessions = board.sessions().filter(|(_, it)| is_settled(it));
+    let panes = sessions.filter_map(|(name, _)| name.pane_in(&view.server.id));
+    panes.filter(|pane| !snapshot.shows(pane) && snapshot.version < READS_REPORTS).collect()
 }
 
 /// Whether such a key could come at any moment.
