@@ -1,5 +1,7 @@
 //! The one line for the status bar, in each of the layouts that it can have.
 
+use unicode_width::UnicodeWidthChar;
+
 use crate::core::names::SessionName;
 use crate::core::{Standing, text};
 use crate::hosts::Host;
@@ -221,8 +223,10 @@ impl Bar {
     }
 }
 
+/// tmux makes room for each part of a joined emoji, where a terminal draws them as one.
 fn columns(chips: &[Chip]) -> usize {
-    chips.iter().map(|chip| text::width(&chip.text) + 2).sum()
+    let parts = |text: &str| text.chars().filter_map(UnicodeWidthChar::width).sum();
+    chips.iter().map(|chip| text::width(&chip.text).max(parts(&chip.text)) + 2).sum()
 }
 
 fn draw(snapshot: &Snapshot, chips: &[Chip]) -> String {

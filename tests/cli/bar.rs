@@ -338,6 +338,19 @@ fn each_client_gets_what_it_has_room_for_and_nothing_of_the_users_moves() {
 }
 
 #[test]
+fn a_joined_emoji_takes_the_room_that_tmux_gives_it() {
+    let home = Home::new();
+    home.write(".tmux.conf", "set -g status-right 12:00\n");
+    home.run(&["install"]);
+    let tmux = home.tmux("default");
+    let screen = tmux.attach(80);
+    tmux.hook("%0", prompt());
+    screen.shows("● ");
+    tmux.pane_after(&"👨‍👩‍👧".repeat(10), prompt());
+    screen.shows("●×2  12:00");
+}
+
+#[test]
 fn a_spinning_title_has_the_line_measured_unless_its_room_is_sure() {
     let home = Home::new();
     home.write(".tmux.conf", "set -g status-right 12:00\nset -g automatic-rename off\n");
