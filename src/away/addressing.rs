@@ -91,7 +91,7 @@ fn candidate(row: &Row, all: &[Row], shown: &[Shown]) -> Option<Candidate<Addres
     };
     let names = target::aliases(row).filter(is_free).chain([row.name.to_string()]);
     Some(Candidate {
-        id: row.address()?,
+        id: own.clone(),
         names: names.chain(target::places_of(row)).collect(),
         session_id: session.identity().id.clone(),
         began: session.began(),

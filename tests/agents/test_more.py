@@ -83,17 +83,23 @@ class Moments(Turns):
             self.assertRegex(self.stage.cli("reply", "shop", "stray", fails=True), "draft|not on screen")
             self.assertFalse(agent.shows("stray"))
 
-    def test_away(self):
+    def go_away(self):
         command = ["sh", "-c", 'cat >>"$HOME/pings"']
         self.stage.write("pings", "")
         self.stage.write(".config/claude-state/config.toml", f"[pings]\ncommand = {json.dumps(command)}\n")
         self.stage.cli("away", "start")
         self.addCleanup(self.stage.cli, "away", "stop")
+
+    def ping_about(self, folder):
+        about = re.compile(rf".*{folder.name}\b.*\n")
+        return json.loads(self.stage.until(lambda: about.search(self.stage.read("pings")), "a ping")[0])
+
+    def test_away(self):
+        self.go_away()
         agent = self.open()
         for label in ("Allow", "Deny") if self.ANSWERS else ("",):
             folder = agent.wants_to_run()
-            about = re.compile(rf".*{folder.name}\b.*\n")
-            ping = json.loads(self.stage.until(lambda it=about: it.search(self.stage.read("pings")), "a ping")[0])
+            ping = self.ping_about(folder)
             self.assertEqual((ping["kind"], ping["name"], "choices" in ping), (NEEDS_YOU, "shop", self.ANSWERS))
             if label:
                 self.stage.cli("answer", next(it["choice"] for it in ping["choices"] if it["label"] == label))
@@ -250,6 +256,16 @@ class Qwen(Moments, Case):
         pane.shell("env -u OPENAI_API_KEY -u OPENAI_BASE_URL -u OPENAI_MODEL qwen")
         pane.see("Connect a Provider")
         self.stage.until(lambda: pane.state() == NEEDS_YOU, "the state", 3)
+
+    def test_an_answer_is_refused_before_it_would_be_ignored(self):
+        self.go_away()
+        agent = self.open()
+        folder = agent.wants_to_run()
+        allow = next(it["choice"] for it in self.ping_about(folder)["choices"] if it["label"] == "Allow")
+        self.stage.until(lambda: agent.shows(agent.DIALOG), "the hook to give up", 90)
+        self.assertIn("nothing was done", self.stage.cli("answer", allow, fails=True))
+        agent.keeps(NEEDS_YOU)
+        self.assertTrue(folder.exists())
 
     def test_a_suggestion_is_no_draft(self):
         agent = self.open()
