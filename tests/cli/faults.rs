@@ -121,9 +121,11 @@ fn a_queued_ping_outlives_the_watcher_unless_it_is_answered() {
     let tmux = home.tmux("default");
     let [_, answered] = ["api", "web"].map(|name| tmux.pane_after(name, asks("ls")));
     until(2, || home.pings().len());
-    home.kill_watcher();
+    let down = home.keep_watcher_down();
     is_up.store(true, Ordering::SeqCst);
     tmux.hook(&answered, prompt());
+    down.unlock().unwrap();
+    home.run(&["list"]);
     until(1, || taken().len());
     until(0, || home.state_folder().join("outbox/slack").read_dir().unwrap().count());
     home.kill_watcher();

@@ -289,6 +289,16 @@ impl Home {
         until(true, || is_free() || !self.watchers().is_empty());
     }
 
+    /// Kills it, and keeps tmux's hooks from starting another until the result is unlocked.
+    pub fn keep_watcher_down(&self) -> fs::File {
+        let lock = fs::File::open(self.state_folder().join("watcher.lock")).unwrap();
+        until(true, || {
+            self.watchers().into_iter().for_each(|pid| signal(pid, Signal::KILL));
+            lock.try_lock().is_ok()
+        });
+        lock
+    }
+
     /// From now on, the wall clock of what this home starts is behind by the seconds in the file `clock`.
     pub fn fake_the_clock(&mut self) {
         let source = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/support/clock.c");
