@@ -22,6 +22,7 @@ class Agent(Pane):
     EXIT, FAILED = "/quit", "scripted failure"
     GOES_ON = False  # After a refusal.
     TRUST = ""  # What it asks in a new folder.
+    SHELL_MODE = r"[─▄]\n *!"  # What it shows after `!` in an empty prompt.
 
     def __init__(self, stage: Stage, arguments: str = "", before: str = "") -> None:
         super().__init__(stage)

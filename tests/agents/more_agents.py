@@ -12,6 +12,7 @@ ASKED = {"questions": [{"question": QUESTION, "header": "Colour", "options": OPT
 class OpenCode1(Agent):
     command, READY, DIALOG = "opencode", "Ask anything", "Permission required"
     question, SHELL, EXIT = ("question", ASKED), "bash", "/exit"
+    SHELL_MODE = "┃ +Shell"
 
     def interrupt(self) -> None:
         self.press("Escape")

@@ -77,9 +77,11 @@ class Moments(Turns):
             self.assertTrue(agent.asked(reply).heard(text[-6:]))
             agent.finish(reply)
             agent.reaches(DONE)
-        for key in ("!", "x"):
+        for key, shown in (("!", agent.SHELL_MODE), ("x", r"^\W*x\b")):
+            self.assertFalse(agent.shows(shown))
             agent.press(key)
-            self.stage.keeps(lambda: agent.state() == DONE, "the state", 0.3)
+            agent.see(shown)
+            agent.keeps(DONE, 0.3)
             self.assertRegex(self.stage.cli("reply", "shop", "stray", fails=True), "draft|not on screen")
             self.assertFalse(agent.shows("stray"))
 
