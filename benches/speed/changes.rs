@@ -5,7 +5,6 @@ use std::time::{Duration, Instant};
 
 use serde_json::json;
 
-use crate::cost::{self, Cost};
 use crate::support::agent::Claude;
 use crate::support::*;
 use crate::terminal::{Terminal, median};
@@ -60,58 +59,4 @@ pub fn all_at_once(tmux: &Tmux, agents: &[Claude]) {
         "all change at once",
         ours / bare
     );
-}
-
-/// A stand-in for an agent whose title is a witness, as that is written in a turn.
-#[derive(Clone, Copy)]
-struct Titled {
-    agent: &'static str,
-    event: &'static str,
-    frames: &'static str,
-    /// The user's `.tmux.conf`.
-    conf: &'static str,
-}
-
-/// The baseline is the same title in a tmux that has never met the program. They all run at once.
-pub fn titles_at_work() {
-    let codex =
-        Titled { agent: "codex", event: "UserPromptSubmit", frames: "⠋ ⠙ ⠹", conf: "" };
-    let gemini = Titled { agent: "gemini", event: "BeforeAgent", frames: "✦", ..codex };
-    let qwen = Titled { agent: "qwen", frames: "◐\u{fe0e}", ..codex };
-    let measured = Titled { conf: "set -g status-right-length 200", ..codex };
-    println!("\nat work");
-    let cases = [codex, gemini, qwen].into_iter().flat_map(|it| [(it, true), (it, false)]);
-    let start = |(titled, is_attached)| {
-        let run = |is_ours| std::thread::spawn(move || title_cost(titled, is_ours, is_attached));
-        (titled, if is_attached { "attached" } else { "detached" }, [false, true].map(run))
-    };
-    let all: Vec<_> = cases.chain([(measured, true)]).map(start).collect();
-    for (Titled { agent, conf, .. }, how, threads) in all {
-        let [bare, ours] = threads.map(|thread| thread.join().unwrap());
-        println!(
-            "  {agent}, {how} {conf}: {:.3}% added; {ours}, and alone {:.3}%",
-            ours.total() - bare.server,
-            bare.server
-        );
-    }
-}
-
-/// It prints ten times a second, with its title if that has several frames.
-fn title_cost(titled: Titled, is_ours: bool, is_attached: bool) -> Cost {
-    let (home, Titled { agent, event, frames, conf }) = (Home::new(), titled);
-    home.write(".tmux.conf", format!("{conf}\n"));
-    is_ours.then(|| home.run(&["install"]));
-    let report = format!(
-        r#"echo '{{"session_id": "s", "prompt": "go"}}' | claude-state hook --agent {agent} {event}"#
-    );
-    let (tmux, first) = (home.tmux("default"), if is_ours { &report } else { "true" });
-    let work = format!(
-        r#"while :; do for frame in {frames}; do [ "$shown" = $frame ] || printf '\033]0;%s shop\007' $frame; shown=$frame; printf '\r%s' $frame; read -t 0.1; done; done"#
-    );
-    home.write("turn", format!("{first}; {work}"));
-    let pane = tmux.shell(&format!("(exec -a {agent} bash turn)"));
-    let _terminal = is_attached.then(|| Terminal::attach(&tmux));
-    let cost = cost::measure(&tmux, cost::WHOLE_CYCLE);
-    assert_eq!(tmux.state(&pane), if is_ours { "working" } else { "" });
-    cost
 }

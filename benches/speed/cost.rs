@@ -1,7 +1,7 @@
 //! The processor time and memory of the watcher, with all that it starts and asks of tmux.
 
 use std::thread::sleep;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 use std::{fmt, fs};
 
 use crate::support::Tmux;
@@ -11,6 +11,8 @@ use crate::terminal::Terminal;
 pub const MINUTE: Duration = Duration::from_mins(1);
 /// It also has one of the watcher's searches of every process.
 pub const WHOLE_CYCLE: Duration = Duration::from_mins(5);
+/// For what the set-up has caused to pass.
+pub const SETTLING: Duration = Duration::from_secs(12);
 
 fn read(pid: u32, file: &str) -> String {
     fs::read_to_string(format!("/proc/{pid}/{file}")).unwrap_or_default()
@@ -71,24 +73,45 @@ impl fmt::Display for Cost {
 }
 
 pub fn measure(tmux: &Tmux, time: Duration) -> Cost {
-    sleep(Duration::from_secs(12));
-    let watcher = tmux.home.watchers().pop();
-    let spent = || {
-        let [own, children] =
-            [own_time, childrens_time].map(|used| watcher.map(used).unwrap_or_default());
-        [own, children, own_time(tmux.pid)]
-    };
-    let before = spent();
+    sleep(SETTLING);
+    let meter = Meter::start(tmux);
     sleep(time);
-    let after = spent();
-    let [own, children, server] =
-        [0, 1, 2].map(|at| after[at].saturating_sub(before[at]).div_duration_f64(time) * 100.0);
-    let kilobytes =
-        watcher.and_then(|pid| numbers(read(pid, "status").split("VmRSS:").nth(1)?).next());
-    Cost {
-        watcher: own,
-        children,
-        server,
-        resident_megabytes: kilobytes.unwrap_or(0) as f64 / 1024.0,
+    meter.read()
+}
+
+pub struct Meter {
+    watcher: Option<u32>,
+    server: u32,
+    began: Instant,
+    spent_before: [Duration; 3],
+}
+
+impl Meter {
+    pub fn start(tmux: &Tmux) -> Meter {
+        let (watcher, server) = (tmux.home.watchers().pop(), tmux.pid);
+        Meter { watcher, server, began: Instant::now(), spent_before: spent(watcher, server) }
     }
+
+    pub fn read(&self) -> Cost {
+        let (after, time) = (spent(self.watcher, self.server), self.began.elapsed());
+        let [watcher, children, server] = [0, 1, 2].map(|at| {
+            after[at].saturating_sub(self.spent_before[at]).div_duration_f64(time) * 100.0
+        });
+        let kilobytes = self
+            .watcher
+            .and_then(|pid| numbers(read(pid, "status").split("VmRSS:").nth(1)?).next());
+        Cost {
+            watcher,
+            children,
+            server,
+            resident_megabytes: kilobytes.unwrap_or(0) as f64 / 1024.0,
+        }
+    }
+}
+
+/// By the watcher, its children and the server.
+fn spent(watcher: Option<u32>, server: u32) -> [Duration; 3] {
+    let [own, children] =
+        [own_time, childrens_time].map(|used| watcher.map(used).unwrap_or_default());
+    [own, children, own_time(server)]
 }

@@ -8,6 +8,7 @@ mod hosts;
 #[path = "../../tests/support/mod.rs"]
 mod support;
 mod terminal;
+mod titles;
 
 use std::io::Write;
 use std::process::{Command, Stdio};
@@ -46,7 +47,7 @@ fn main() {
         with_sessions(50, 10, |tmux, _| at_rest(tmux, "50 sessions at rest", cost::WHOLE_CYCLE));
     }
     if wanted("title") {
-        changes::titles_at_work();
+        titles::at_work();
     }
     if wanted("noticing") {
         let home = Home::new();
