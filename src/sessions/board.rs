@@ -241,6 +241,14 @@ impl Board {
         clients
     }
 
+    /// For each client, the ids of its server and of the pane that it shows.
+    pub fn panes_in_view(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.servers.iter().flat_map(|(id, view)| {
+            let clients = view.snapshot.iter().flat_map(|snapshot| &snapshot.clients);
+            clients.map(|client| (id.as_str(), client.pane.as_str()))
+        })
+    }
+
     pub fn last_used_client(&self) -> Option<(&Server, &Client)> {
         let last = |view: &'_ View| view.snapshot.as_ref()?.likely_client(None).map(|it| it.active);
         let view = self.servers.values().max_by_key(|view| last(view))?;

@@ -197,7 +197,12 @@ pub fn children(pid: u32) -> Vec<u32> {
 
 /// While it stays the same, no process has started.
 pub fn newest_pid() -> Option<u32> {
-    text("/proc/loadavg").ok()?.split_whitespace().last()?.parse().ok().filter(|pid| *pid > 0)
+    // Opening it costs more than reading it, and the watcher asks for as long as it runs.
+    static LOAD: LazyLock<Option<File>> = LazyLock::new(|| File::open("/proc/loadavg").ok());
+    let mut bytes = [0; 128];
+    let size = LOAD.as_ref()?.read_at(&mut bytes, 0).ok()?;
+    let line = str::from_utf8(&bytes[..size]).ok()?;
+    line.trim_end().rsplit(' ').next()?.parse().ok().filter(|pid| *pid > 0)
 }
 
 pub fn pids() -> Vec<u32> {

@@ -48,7 +48,11 @@ fn locate() -> Location {
             return Location { usual, folder: moved };
         }
     }
-    Location { folder: fs::read_link(&usual).unwrap_or_else(|_| usual.clone()), usual }
+    Location { folder: follow(&usual), usual }
+}
+
+fn follow(usual: &Path) -> PathBuf {
+    fs::read_link(usual).unwrap_or_else(|_| usual.into())
 }
 
 /// The folders of other boots and other sets of process ids that share this home.
@@ -59,7 +63,7 @@ pub fn others() -> impl Iterator<Item = PathBuf> {
 
 /// Whether a process that starts now would use another folder, as when the link was deleted.
 pub fn has_moved() -> bool {
-    locate().folder != path()
+    follow(&LOCATION.usual) != path() && locate().folder != path()
 }
 
 pub fn remove() {

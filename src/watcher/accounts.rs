@@ -1,6 +1,7 @@
 //! Notices an agent that starts under an account which was not in use, in a pane or anywhere else.
 
 use std::collections::HashSet;
+use std::path::PathBuf;
 use std::time::Duration;
 
 use crate::agent;
@@ -20,9 +21,10 @@ pub struct NewProcesses {
 }
 
 impl NewProcesses {
-    pub fn note_registries(&mut self, board: &mut Board, now: Time) {
+    /// Returns those that were not noted before.
+    pub fn note_registries(&mut self, board: &mut Board, now: Time) -> Vec<PathBuf> {
         if now < self.due {
-            return;
+            return Vec::new();
         }
         let (mut pids, newest) = (std::mem::take(&mut self.fresh), process::newest_pid());
         if newest.is_none() || newest != self.newest {
@@ -38,7 +40,8 @@ impl NewProcesses {
         let new: Vec<_> =
             used.filter(|folder| board.noted_registries.insert(folder.clone())).collect();
         if !new.is_empty() {
-            store::add_registries(new);
+            store::add_registries(new.clone());
         }
+        new
     }
 }

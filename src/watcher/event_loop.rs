@@ -49,6 +49,8 @@ pub struct Watcher {
     followers: Followers,
     /// The registries that `sources` reports changes in.
     watched: BTreeSet<PathBuf>,
+    /// The other registries: those that do not exist yet, or for which no file watch was left.
+    unwatched: BTreeSet<PathBuf>,
     test_pings: Vec<JoinHandle<()>>,
     next_tick: Time,
     next_look: Option<Time>,
@@ -81,6 +83,7 @@ impl Watcher {
             new_processes: NewProcesses::default(),
             away: AwayThreads::default(),
             watched: BTreeSet::new(),
+            unwatched: BTreeSet::new(),
             test_pings: Vec::new(),
             next_tick: Time(0),
             next_look: None,
@@ -191,6 +194,7 @@ impl Watcher {
                     .or(panes::awaits_keys(&records.board).then_some(now + FAST_LOOK));
             }
             self.processes.watch_exits(&records.board, &mut self.sources);
+            self.unwatched = &records.board.registries() - &self.watched;
             self.watch_registries();
         }
         self.records.servers.start_standbys(&self.records.board);
@@ -208,7 +212,9 @@ impl Watcher {
                 self.serve(serde_json::from_str(envelope.request.get()).unwrap_or(Request::Sweep));
             }
             Wake::File(path) => {
-                _ = self.file_changed(&path).or_else(|| self.watched.take(&path).map(drop))
+                if self.file_changed(&path).is_none() {
+                    self.unwatched.extend(self.watched.take(&path));
+                }
             }
             Wake::EventsLost => self.next_sweep = Time(0),
             Wake::Exit(process) => {
@@ -257,13 +263,11 @@ impl Watcher {
 
     /// Watches each registry once it exists, and until then looks for it.
     fn watch_registries(&mut self) {
-        for folder in &self.records.board.registries() - &self.watched {
-            // Asking to watch one that is missing would wake another thread on every tick.
-            if !folder.is_dir() {
-                continue;
-            }
+        // Asking to watch one that is missing would wake another thread on every tick.
+        let existing: Vec<_> = self.unwatched.iter().filter(|it| it.is_dir()).cloned().collect();
+        for folder in existing {
             if self.sources.watch(&folder) {
-                self.watched.insert(folder.clone());
+                self.watched.extend(self.unwatched.take(&folder));
             } else {
                 self.note_activity();
             }
@@ -287,7 +291,7 @@ impl Watcher {
             .chain(board.records.keys().cloned())
             .for_each(|name| agenda.visit_now(&name));
         (board.noted_registries, agenda.redraw) = (store::registries(), true);
-        self.watched.clear();
+        self.unwatched.append(&mut self.watched);
         sys::memory::give_back();
     }
 
@@ -295,7 +299,7 @@ impl Watcher {
         let Records { board, agenda, servers, pings, .. } = &mut self.records;
         self.processes.check(board, &self.sources, agenda, now);
         self.processes.find_services(board, agenda, now);
-        self.new_processes.note_registries(board, now);
+        self.unwatched.extend(self.new_processes.note_registries(board, now));
         servers.check_clients(board);
         self.folder_has_moved = state_folder::has_moved();
         pings.forget_ended(board);

@@ -38,7 +38,11 @@ pub fn check(records: &mut Records, reach: Reach) -> bool {
             (reach == Reach::All || std::mem::take(&mut followed.is_new), active.len());
         let is_active = if reach == Reach::Typed { tty::had_input } else { tty::had_output };
         let settled = if all { HashSet::new() } else { settled(&records.board, view, snapshot) };
-        let is_due = |pane: &Pane| all || (!settled.contains(&*pane.id) && is_active(&pane.tty));
+        let is_due = |pane: &Pane| match settled.contains(&*pane.id) {
+            // The next key may be Ctrl-Z.
+            true => snapshot.shows(&pane.id) && tty::had_input(&pane.tty),
+            false => all || is_active(&pane.tty),
+        };
         let panes = snapshot.panes.values().filter(|pane| !pane.dead && is_due(pane));
         active.extend(panes.map(|pane| (view.server.clone(), pane.clone(), snapshot.is_set_up)));
         if active.len() > before && snapshot.version >= READS_REPORTS {
@@ -72,14 +76,14 @@ pub fn check(records: &mut Records, reach: Reach) -> bool {
     is_any
 }
 
-/// The panes out of view whose output says nothing. No agent can start there, and the one that runs has
-/// nothing on its screen to be read: it rests, or tmux tells of its title.
+/// The panes whose output says nothing. No agent can start there, and the one that runs has nothing on
+/// its screen to be read: it rests, or tmux tells of its title.
 fn settled<'a>(board: &'a Board, view: &View, snapshot: &Snapshot) -> HashSet<&'a str> {
     let is_settled =
         |it: &Session| runs(it) && !reads_screen(it) && (!it.is_mid_turn() || uses_title(it));
     let sessions = board.sessions().filter(|(_, it)| is_settled(it));
     let panes = sessions.filter_map(|(name, _)| name.pane_in(&view.server.id));
-    panes.filter(|pane| !snapshot.shows(pane) && snapshot.version < READS_REPORTS).collect()
+    panes.filter(|_| snapshot.version < READS_REPORTS).collect()
 }
 
 /// Whether such a key could come at any moment.

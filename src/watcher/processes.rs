@@ -6,13 +6,13 @@ use std::time::Duration;
 use super::agenda::Agenda;
 use super::sources::Sources;
 use crate::core::{Checkout, Life, Observation, Process, Record, Session, State, Time};
-use crate::sessions::store::{self, Key, Name};
+use crate::sessions::store::{self, Key};
 use crate::sessions::{Board, project};
 use crate::sys::log;
 use crate::sys::process::{self, Probe};
 
 /// With more sessions than this, those at rest and out of view take turns.
-const PROBED_EACH_TICK: usize = 16;
+const PROBED_EACH_TICK: usize = 4;
 /// A transcript can show for this long after `Stop` that the turn was interrupted.
 const JUST_DONE: Duration = Duration::from_millis(1600);
 
@@ -75,9 +75,7 @@ impl Processes {
 
     /// No event says that a process was suspended, or that a transcript has grown.
     pub fn check(&mut self, board: &Board, sources: &Sources, agenda: &mut Agenda, now: Time) {
-        let clients = board.clients();
-        let in_view: Vec<_> =
-            clients.iter().map(|(server, client)| Name::of_pane(server, &client.pane)).collect();
+        let in_view: Vec<_> = board.panes_in_view().collect();
         let turns = board.records.len().div_ceil(PROBED_EACH_TICK);
         self.ticks += 1;
         let mut turn = self.ticks;
@@ -86,7 +84,8 @@ impl Processes {
             let state = session.state();
             let is_probed = turn.is_multiple_of(turns)
                 || state == Some(State::Working)
-                || in_view.contains(name);
+                || session.life() == Life::Suspended
+                || name.place().is_some_and(|place| in_view.contains(&place));
             let mut life =
                 |agent| self.probes.entry(agent).or_insert_with(|| Probe::new(agent)).life();
             let Checkout { git_folder, is_linked, branch, .. } = &session.identity().checkout;

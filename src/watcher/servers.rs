@@ -183,7 +183,9 @@ impl Servers {
         }
         for (name, record) in &board.records {
             let Some(pane) = name.pane_in(id) else { continue };
-            let may_differ = new.shows(pane) || record.sessions.iter().any(uses_title);
+            // Its agent may have been suspended just before the user left.
+            let was_shown = old.is_some_and(|old| old.shows(pane));
+            let may_differ = new.shows(pane) || was_shown || record.sessions.iter().any(uses_title);
             if may_differ || !record.agrees_with(new.facts(pane)) {
                 agenda.visit_now(name);
             }

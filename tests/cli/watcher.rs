@@ -31,6 +31,22 @@ fn it_follows_the_registry_and_the_process_and_then_leaves() {
 }
 
 #[test]
+fn among_many_at_rest_and_out_of_view_each_is_seen_to_be_suspended() {
+    let home = Home::new();
+    let tmux = home.tmux("default");
+    let all: Vec<_> = (0..9).map(|number| Claude::start(&tmux, &format!("p{number}"))).collect();
+    for claude in &all {
+        claude.work();
+        claude.finish("Done.");
+        claude.becomes("done");
+    }
+    for (sent, state) in [(Signal::STOP, "idle"), (Signal::CONT, "done")] {
+        all.iter().for_each(|claude| signal(claude.pid, sent));
+        all.iter().for_each(|claude| claude.becomes(state));
+    }
+}
+
+#[test]
 fn install_picks_up_a_session_that_was_running() {
     let home = Home::new();
     let tmux = home.tmux("default");
