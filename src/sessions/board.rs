@@ -14,7 +14,7 @@ use crate::core::names::SessionName;
 use crate::core::{DEBOUNCE, Record, Session, Title};
 use crate::hosts::{Host, watcher_socket};
 use crate::sys::{self, child, files};
-use crate::tmux::{Client, Pane, Server, Snapshot};
+use crate::tmux::{Client, Pane, Reader, Server, Snapshot};
 
 #[derive(Default)]
 pub struct Board {
@@ -281,7 +281,7 @@ impl View {
         if !server.is_current() {
             return None;
         }
-        match Snapshot::take(&server, "", child::within(Duration::from_secs(1))) {
+        match Snapshot::take(&server, Reader::Command, child::within(Duration::from_secs(1))) {
             Err(error) if server.has_ended(&error.to_string()) => None,
             answer => Some(View { server, snapshot: answer.ok() }),
         }

@@ -58,7 +58,8 @@ impl Trip {
 /// Shows the pane in the client that was used last, and returns that client.
 pub fn show(place: &Place) -> Result<Client> {
     ensure!(place.server.is_current(), "that tmux server has ended");
-    let snapshot = Snapshot::take(&place.server, "", child::within(tmux::TIMEOUT))?;
+    let snapshot =
+        Snapshot::take(&place.server, tmux::Reader::Command, child::within(tmux::TIMEOUT))?;
     let client = snapshot.likely_client(None).context("no client is attached")?;
     Trip::current(&place.server, client).go(&place.server, client, &place.pane)?;
     Ok(client.clone())

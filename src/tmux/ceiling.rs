@@ -2,13 +2,11 @@
 //!
 //! It is worked out from the formats as they are written: expanding them would run the user's commands.
 
-use super::fitting::{THEIRS, measurable};
+use super::fitting::{LEFT, RIGHT, THEIRS, measurable};
 
-/// tmux's own line, as [`measurable`] leaves it: each side within its limit, and the tabs between them.
-const USUAL_LINE: &str = "#{T;=/#{status-left-length}:status-left}\
-    #{W:#{T:window-status-format}#{?window_end_flag,,#{window-status-separator}},\
-    #{T:window-status-current-format}#{?window_end_flag,,#{window-status-separator}}}\
-    #{T;=/#{status-right-length}:status-right}";
+/// What stands between the sides of tmux's own line, as [`measurable`] leaves it.
+const TABS: &str = "#{W:#{T:window-status-format}#{?window_end_flag,,#{window-status-separator}},\
+    #{T:window-status-current-format}#{?window_end_flag,,#{window-status-separator}}}";
 /// All that a window can have at once.
 const FLAGS: &str = "#!~*MZ";
 /// More tabs than this leave room on hardly any screen, and are not worth asking for.
@@ -30,7 +28,7 @@ pub fn fields(next: &str) -> String {
 pub fn read(fields: &[&str]) -> Option<usize> {
     let [line, left, right, tabs @ ..] = fields else { return None };
     // tmux 3.6 has another name for that flag.
-    if line.replace("loop_last_flag", "window_end_flag") != USUAL_LINE {
+    if line.replace("loop_last_flag", "window_end_flag") != [LEFT, TABS, RIGHT].concat() {
         return None;
     }
     let sides = [left, right].map(|length| length.parse().ok().filter(|length| *length > 0));
@@ -63,13 +61,14 @@ mod tests {
 
     #[test]
     fn only_a_line_whose_every_part_has_a_limit_has_a_ceiling() {
-        let with_tab = |tab: &str| read(&[USUAL_LINE, "10", "40", &format!("12 5 {tab}")]);
+        let usual = [LEFT, TABS, RIGHT].concat();
+        let with_tab = |tab: &str| read(&[&usual, "10", "40", &format!("12 5 {tab}")]);
         assert_eq!(with_tab("#I:#W#{?window_flags,#{window_flags}, } "), Some(50 + 15));
         assert_eq!(with_tab("#[fg=#ff0000] #W #{window_name} "), Some(50 + 13));
         for tab in ["#T", "#{pane_current_path}", "#(date)", "%A", "#{E:@theme}", "##W"] {
             assert_eq!(with_tab(tab), None, "{tab}");
         }
-        assert_eq!(read(&[USUAL_LINE, "10", "0"]), None);
+        assert_eq!(read(&[&usual, "10", "0"]), None);
         assert_eq!(read(&["#{T:status-left}", "10", "40"]), None);
     }
 }

@@ -15,6 +15,9 @@ const NO_ROOM: char = 'X';
 pub const THEIRS: &str = "@claude_measured";
 /// The format that chooses. The names of the other variables start with it too.
 const CHOICE: &str = "CLAUDE_STATE_FIT";
+/// The sides of tmux's own line, each within its limit.
+pub(super) const LEFT: &str = "#{T;=/#{status-left-length}:status-left}";
+pub(super) const RIGHT: &str = "#{T;=/#{status-right-length}:status-right}";
 pub const SEGMENT: &str = "#{?@claude_summary,#[nolist norange]#{E:CLAUDE_STATE_FIT} ,}";
 
 #[derive(Default)]
@@ -25,8 +28,8 @@ pub struct Layouts {
     pub last_resort: String,
     /// The columns of the widest client.
     pub screen: usize,
-    /// Every client has room for the widest layout, whatever its own line shows.
-    pub is_room_sure: bool,
+    /// The columns that every client has free whatever its own line shows, as far as is known.
+    pub sure_room: usize,
 }
 
 /// tmux's hidden variables, by name. `None` for one that is unset.
@@ -60,7 +63,7 @@ impl Layouts {
     /// Cuts the table to the free columns, and takes the layout whose key is then last. That measures
     /// only once, though a format has no way to keep a value.
     fn choice(&self) -> String {
-        if self.is_room_sure {
+        if self.fitting.first().is_some_and(|(_, columns)| *columns < self.sure_room) {
             return placed(digit(0));
         }
         let room = format!("#{{e|-:#{{client_width}},#{{T;w:{THEIRS}}}}}");
@@ -90,9 +93,7 @@ fn placed(key: char) -> String {
         return format!("#[align=right]{line}");
     }
     // tmux cuts the window list first, then the right side from its left end, and the left side last.
-    let sides =
-        "#{T;=/#{status-left-length}:status-left}#{T;=/#{status-right-length}:status-right}";
-    let is_cut = format!("#{{e|>=:#{{w:{sides}{line}}},#{{client_width}}}}");
+    let is_cut = format!("#{{e|>=:#{{w:{LEFT}{RIGHT}{line}}},#{{client_width}}}}");
     format!("#{{?{is_cut},#[align=left],#[align=right]}}{line}")
 }
 

@@ -8,29 +8,22 @@ use anyhow::{Context, Result};
 use tmux_interface::WaitFor;
 
 use super::command::{new_separator, print};
-use super::{Server, Snapshot, Version, hooks, snapshot, status_line};
+use super::{Reader, Server, Snapshot, hooks, snapshot};
 use crate::sys;
 
 const LONGEST_REST: Duration = Duration::from_millis(200);
-
-/// For [`Snapshot::extra`]: a `!` for each of our hooks that is missing, then the formats that we add to.
-pub fn extra() -> String {
-    let missing = hooks::slots(Version::default()).map(|slot| format!("#{{?{slot},,!}}"));
-    format!("{}.{}", missing.collect::<String>(), status_line::fingerprint())
-}
 
 /// Gives `take` each snapshot, until the server ends or `goes_on` says no.
 ///
 /// One client takes the snapshot and then waits for the next signal, so that no change can fall
 /// between the two. Unlike a control client, a client that waits does not count as attached.
 pub fn follow(server: &Server, goes_on: impl Fn() -> bool, take: impl Fn(Snapshot)) -> Result<()> {
-    let extra = extra();
     while server.is_current() && goes_on() {
         let (taken, began) = (sys::now(), Instant::now());
         let (separator, end) = (new_separator(), new_separator());
         let wait = [print(&end), WaitFor::new().channel(hooks::CHANNEL).build()];
         let mut command =
-            server.command(snapshot::commands(&extra, &separator).into_iter().chain(wait));
+            server.command(snapshot::commands(Reader::Watcher, &separator).into_iter().chain(wait));
         let mut client =
             command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?;
         let (mut output, mut printed) =

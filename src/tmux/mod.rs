@@ -23,6 +23,6 @@ pub use command::{
 pub use command::{refresh_status, set_global, set_pane, set_state};
 pub use pane::{Capture, Keystroke, PaneProcess, Place, Screens};
 pub use server::{Server, TIMEOUT, check_socket_folder, socket_folder};
-pub use snapshot::{Client, Pane, Snapshot};
+pub use snapshot::{Client, Pane, Reader, Snapshot};
 pub use standby::Standby;
 pub use version::Version;

@@ -13,7 +13,7 @@ use super::command::{
     new_separator, print,
 };
 use super::options::Options;
-use super::{Server, Version, ceiling, hooks};
+use super::{Server, Version, ceiling, hooks, status_line};
 use crate::core::program_status::Entry;
 use crate::core::{Attention, PaneFacts, State, Time, WallTime, text};
 use crate::sys;
@@ -91,23 +91,34 @@ pub struct Snapshot {
     pub summary: String,
     /// `status-right-length`, if the summary is in `status-right`.
     pub room: Option<usize>,
-    /// The values of the extra formats that were asked for.
-    pub extra: String,
+    /// A `!` for each of our hooks that is missing, then the formats that we add to.
+    pub setup: String,
     /// `init` has run in it.
     pub is_set_up: bool,
     /// It ends as soon as no client is connected.
     pub ends_unattached: bool,
 }
 
+/// Who takes a snapshot. The watcher also needs [`Snapshot::setup`] and [`Client::ceiling`].
+#[derive(Clone, Copy, PartialEq)]
+pub enum Reader {
+    Command,
+    Watcher,
+}
+
 /// Each record starts with `separator` and a letter. Any field that a user or a program can fill
 /// with text starts with `separator` and a tab.
-pub fn commands(extra: &str, separator: &str) -> [Command; 3] {
+pub fn commands(reader: Reader, separator: &str) -> [Command; 3] {
     let next = format!("{separator}\t");
+    let (setup, ceiling) = match reader {
+        Reader::Command => Default::default(),
+        Reader::Watcher => (setup_format(), ceiling::fields(&next)),
+    };
     let options: Vec<_> = Options::formats().collect();
     let title_hook = hooks::title_hook();
     let server = format!(
         "{separator}S#{{version}}{next}#{{pid}}{next}#{{{SUMMARY}}}{next}#{{status-right}}{next}\
-         #{{status-right-length}}{next}#{{?{RESTORE},r,}}#{{?exit-unattached,u,}}{next}{}{next}{extra}",
+         #{{status-right-length}}{next}#{{?{RESTORE},r,}}#{{?exit-unattached,u,}}{next}{}{next}{setup}",
         options.join(&next)
     );
     let pane = format!(
@@ -120,17 +131,21 @@ pub fn commands(extra: &str, separator: &str) -> [Command; 3] {
         "{separator}C#{{client_name}}\t#{{client_tty}}\t#{{client_control_mode}}\t#{{pane_tty}}\t\
          #{{client_pid}}\t#{{pane_id}}\t#{{client_width}}x#{{client_height}}\t#{{client_utf8}}\t#{{client_flags}}\t\
          #{{client_activity}}\t#{{m:*claude-state*summary*,{STATUS_FORMATS}}}\t\
-         #{{client_termtype}} #{{client_termname}}{next}#{{session_name}}{}",
-        ceiling::fields(&next)
+         #{{client_termtype}} #{{client_termname}}{next}#{{session_name}}{ceiling}"
     );
     let panes = ListPanes::new().all().format(pane).build();
     [print(&server), panes, ListClients::new().format(client).build()]
 }
 
+fn setup_format() -> String {
+    let missing = hooks::slots(Version::default()).map(|slot| format!("#{{?{slot},,!}}"));
+    format!("{}.{}", missing.collect::<String>(), status_line::fingerprint())
+}
+
 impl Snapshot {
-    pub fn take(server: &Server, extra: &str, deadline: Instant) -> Result<Snapshot> {
+    pub fn take(server: &Server, reader: Reader, deadline: Instant) -> Result<Snapshot> {
         let (taken, separator) = (sys::now(), new_separator());
-        let printed = server.run_until(commands(extra, &separator), deadline)?;
+        let printed = server.run_until(commands(reader, &separator), deadline)?;
         Ok(Snapshot::parse(&printed, &separator, taken))
     }
 
@@ -198,7 +213,7 @@ impl Snapshot {
     }
 
     fn read_server(&mut self, fields: &[&str]) {
-        let [_, pid, summary, right, length, flags, options @ .., extra] = fields else {
+        let [_, pid, summary, right, length, flags, options @ .., setup] = fields else {
             return;
         };
         self.pid = pid.parse().ok();
@@ -206,7 +221,7 @@ impl Snapshot {
         self.room = length.parse().ok().filter(|room| *room > 0 && has_summary(right));
         self.options = Options::new(options.iter().copied());
         (self.is_set_up, self.ends_unattached) = (flags.contains('r'), flags.contains('u'));
-        self.extra = extra.to_string();
+        self.setup = setup.to_string();
     }
 
     /// The clients on which tmux draws a status line.

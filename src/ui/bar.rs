@@ -135,13 +135,12 @@ impl Bar {
         }
         let waits = self.items.first().is_some_and(|first| first.standing.waits());
         let last_resort = naming_one.filter(|_| waits).or(all.last().cloned()).unwrap_or_default();
-        let has_room = |client: &Client| {
-            let widths = client.ceiling.zip(all.first().map(|chips| columns(chips)));
-            widths.is_some_and(|(theirs, ours)| theirs + ours < client.width)
-        };
+        let room =
+            |client: &Client| client.width.saturating_sub(client.ceiling.unwrap_or(usize::MAX));
+        let sure_room = snapshot.drawn_clients().map(room).min().unwrap_or(usize::MAX);
         Layouts {
             screen: widest,
-            is_room_sure: may_spin && snapshot.drawn_clients().all(has_room),
+            sure_room: if may_spin { sure_room } else { 0 },
             fitting: all.iter().map(|chips| (draw(snapshot, chips), columns(chips))).collect(),
             last_resort: draw(snapshot, &last_resort),
         }

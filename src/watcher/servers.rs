@@ -16,8 +16,10 @@ use crate::sessions::store::{self, Name};
 use crate::sessions::{Board, Heard, View};
 use crate::sys::{self, child, log, tty};
 use crate::tmux::fitting::Variables;
-use crate::tmux::follow::{extra, follow};
-use crate::tmux::{Client, Command, Place, Server, Snapshot, Standby, hooks, status_line, titles};
+use crate::tmux::follow::follow;
+use crate::tmux::{
+    Client, Command, Place, Reader, Server, Snapshot, Standby, hooks, status_line, titles,
+};
 use crate::ui::bar::Bar;
 
 /// The bar of every other server waits this long, once, for one that has stopped.
@@ -170,11 +172,11 @@ impl Servers {
                 agenda.reports.push(Heard::reported(Some(place), report, None));
             }
         }
-        if old.is_none() || new.extra.starts_with('!') {
+        if old.is_none() || new.setup.starts_with('!') {
             let set = hooks::set_for_watcher(new.version);
             followed.check(view.server.run_until(set, child::within(TMUX_TIMEOUT)));
         }
-        if old.is_none_or(|old| (&old.extra, &old.options) != (&new.extra, &new.options)) {
+        if old.is_none_or(|old| (&old.setup, &old.options) != (&new.setup, &new.options)) {
             let server = view.server.clone();
             let repair =
                 move || _ = log::failure(status_line::apply(&server, status_line::Goal::Keep));
@@ -238,7 +240,8 @@ impl Servers {
                     .run_until([hooks::signal()], child::within(Duration::from_millis(50)));
                 followed.poll_by(now + SLOW_POLL);
             } else if view.snapshot.is_some() {
-                let taken = Snapshot::take(&view.server, &extra(), child::within(TMUX_TIMEOUT));
+                let taken =
+                    Snapshot::take(&view.server, Reader::Watcher, child::within(TMUX_TIMEOUT));
                 if taken.as_ref().is_err_and(|error| view.server.has_ended(&error.to_string())) {
                     self.forget(board, agenda, &id);
                 } else if let Some(snapshot) = followed.check(taken) {
