@@ -1,8 +1,11 @@
 //! The tmux hooks that tell the watcher of changes, and that bring it back if it was killed.
 
-use tmux_interface::{SetHook, WaitFor};
+use std::time::Instant;
 
-use super::{Command, ENTERED, STATE, Version, literal, quote, titles};
+use anyhow::Result;
+use tmux_interface::{SetHook, ShowOptions, WaitFor};
+
+use super::{Command, ENTERED, STATE, Server, Version, literal, quote, titles};
 use crate::sys::launcher;
 
 /// The name that the watcher's client waits on.
@@ -21,18 +24,25 @@ const ACTIVITY_FROM_3_3: &str = "client-focus-in client-focus-out";
 const SENT_KEYS: &str = "after-send-keys";
 const NEW_TITLE: &str = "pane-title-changed";
 
+/// Those that are set for as long as the watcher runs.
 fn names(version: Version) -> impl Iterator<Item = &'static str> {
     let newer = ACTIVITY_FROM_3_3.split(' ').filter(move |_| version >= Version(3, 3));
-    FREQUENT.split(' ').chain(ACTIVITY.split(' ')).chain(newer).chain([SENT_KEYS, NEW_TITLE])
+    FREQUENT.split(' ').chain(ACTIVITY.split(' ')).chain(newer).chain([SENT_KEYS])
 }
 
-pub fn slots(version: Version) -> impl Iterator<Item = String> {
-    names(version).map(|name| format!("{name}[{WATCHER_SLOT}]"))
+fn slot(name: &str) -> String {
+    format!("{name}[{WATCHER_SLOT}]")
 }
 
-/// The name of an option that is empty where a hook of the user's, on a pane or a window, hides ours for titles.
+/// As formats these are empty where ours is missing, and also where a hook of the user's, on a session,
+/// a window or a pane, hides it.
+pub(super) fn slots(version: Version) -> impl Iterator<Item = String> {
+    names(version).map(slot)
+}
+
+/// The same for the one that tells of titles.
 pub(super) fn title_hook() -> String {
-    format!("{NEW_TITLE}[{WATCHER_SLOT}]")
+    slot(NEW_TITLE)
 }
 
 /// A tmux command that runs this program unseen. Any output or failure would cover the user's pane.
@@ -55,20 +65,47 @@ fn note_enter() -> String {
     format!("if-shell -F {condition} 'set-option -p {ENTERED} 1'")
 }
 
-pub fn set_for_watcher(version: Version) -> impl Iterator<Item = Command> {
+fn set(name: &str) -> Command {
     let signal = format!("wait-for -S {CHANNEL}");
-    let signal_and_revive = format!("{signal} ; {}", run_silently("revive"));
-    names(version).zip(slots(version)).map(move |(name, slot)| {
-        let command = match name {
-            SENT_KEYS => note_enter(),
-            NEW_TITLE => titles::unless_expected(&signal),
-            _ if FREQUENT.split(' ').any(|frequent| frequent == name) => signal.clone(),
-            _ => signal_and_revive.clone(),
-        };
-        SetHook::new().global().hook_name(slot).command(command).build()
-    })
+    let command = match name {
+        SENT_KEYS => note_enter(),
+        NEW_TITLE => titles::unless_expected(&signal),
+        _ if FREQUENT.split(' ').any(|frequent| frequent == name) => signal,
+        _ => format!("{signal} ; {}", run_silently("revive")),
+    };
+    SetHook::new().global().hook_name(slot(name)).command(command).build()
+}
+
+fn unset(name: &str) -> Command {
+    SetHook::new().global().unset().hook_name(slot(name)).build()
+}
+
+/// tmux runs that hook, and logs it, for each frame of any pane's title. So it is set only while needed.
+pub fn follow_titles(is_needed: bool) -> Command {
+    if is_needed { set(NEW_TITLE) } else { unset(NEW_TITLE) }
+}
+
+pub fn set_for_watcher(version: Version) -> impl Iterator<Item = Command> {
+    names(version).map(set).chain([follow_titles(false)])
 }
 
 pub fn unset_for_watcher(version: Version) -> impl Iterator<Item = Command> {
-    slots(version).map(|slot| SetHook::new().global().unset().hook_name(slot).build())
+    names(version).chain([NEW_TITLE]).map(unset)
+}
+
+/// Sets those that are gone, as after a reload of the user's configuration. Setting one that is only hidden
+/// would bring a snapshot in which it is still hidden, and so on for ever.
+pub fn restore(
+    server: &Server,
+    version: Version,
+    with_titles: bool,
+    deadline: Instant,
+) -> Result<()> {
+    let wanted: Vec<_> = names(version).chain(with_titles.then_some(NEW_TITLE)).collect();
+    let show = |name: &&str| ShowOptions::new().global().quiet().value().option(slot(name)).build();
+    let printed = server.run_until(wanted.iter().map(show), deadline)?;
+    if printed.lines().filter(|value| !value.is_empty()).count() < wanted.len() {
+        server.run_until(wanted.into_iter().map(set), deadline)?;
+    }
+    Ok(())
 }

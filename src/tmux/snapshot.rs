@@ -91,7 +91,7 @@ pub struct Snapshot {
     pub summary: String,
     /// `status-right-length`, if the summary is in `status-right`.
     pub room: Option<usize>,
-    /// A `!` for each of our hooks that is missing, then the formats that we add to.
+    /// A `!` for each of our hooks that is missing or hidden, then the formats that we add to.
     pub setup: String,
     /// `init` has run in it.
     pub is_set_up: bool,
@@ -222,6 +222,10 @@ impl Snapshot {
         self.options = Options::new(options.iter().copied());
         (self.is_set_up, self.ends_unattached) = (flags.contains('r'), flags.contains('u'));
         self.setup = setup.to_string();
+    }
+
+    pub fn lacks_hook(&self) -> bool {
+        self.setup.starts_with('!')
     }
 
     /// The clients on which tmux draws a status line.

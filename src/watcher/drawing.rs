@@ -108,6 +108,9 @@ fn expected_titles(
         followed.titles.iter().filter(|(pane, pattern)| before.get(*pane) != Some(pattern));
     let mut commands: Vec<_> =
         changed.map(|(pane, pattern)| titles::expect(pane, Some(pattern))).collect();
+    if before.is_empty() != followed.titles.is_empty() {
+        commands.push(hooks::follow_titles(before.is_empty()));
+    }
     // A title may have changed since the snapshot.
     commands.extend((!commands.is_empty()).then(hooks::signal));
     commands.into_iter().chain(gone.map(|pane| titles::expect(pane, None))).collect()

@@ -30,7 +30,7 @@ const FAST_POLL: Duration = Duration::from_millis(200);
 const TITLE_POLL: Duration = Duration::from_millis(800);
 /// After a write, so that it takes no processor from the drawing.
 const STANDBY_AFTER: Duration = Duration::from_millis(30);
-/// For labels that hold a window's number: renumbering fires no hook.
+/// For what fires no hook of ours: renumbering, and an event that the user's session has its own hook for.
 const SLOW_POLL: Duration = Duration::from_secs(2);
 
 #[derive(Default)]
@@ -72,6 +72,19 @@ impl Followed {
         self.standby_due = Some(sys::now() + STANDBY_AFTER);
         self.unconfirmed = Some(sys::now());
         ran.inspect_err(|error| self.note_failure(error))
+    }
+
+    fn keep_hooks(&mut self, server: &Server, snapshot: &Snapshot, is_first: bool) {
+        let (version, deadline) = (snapshot.version, child::within(TMUX_TIMEOUT));
+        let mut titled = self.titles.keys().filter_map(|pane| snapshot.live_pane(pane));
+        if is_first {
+            self.check(server.run_until(hooks::set_for_watcher(version), deadline));
+        } else if snapshot.lacks_hook() || titled.any(|pane| pane.is_title_silent) {
+            self.check(hooks::restore(server, version, !self.titles.is_empty(), deadline));
+        }
+        if snapshot.lacks_hook() {
+            self.poll_by(sys::now() + SLOW_POLL);
+        }
     }
 
     /// After a visit to one of its records, whose pane was last written at `written`.
@@ -172,10 +185,7 @@ impl Servers {
                 agenda.reports.push(Heard::reported(Some(place), report, None));
             }
         }
-        if old.is_none() || new.setup.starts_with('!') {
-            let set = hooks::set_for_watcher(new.version);
-            followed.check(view.server.run_until(set, child::within(TMUX_TIMEOUT)));
-        }
+        followed.keep_hooks(&view.server, &new, old.is_none());
         if old.is_none_or(|old| (&old.setup, &old.options) != (&new.setup, &new.options)) {
             let server = view.server.clone();
             let repair =

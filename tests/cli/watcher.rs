@@ -249,6 +249,10 @@ fn tmux_tells_of_a_title_only_when_more_than_its_spinner_has_changed() {
         until(format!("{variable}={pattern}-end-"), expected);
         until(state, || tmux.state(&pane));
     }
+    // With no index, as in a configuration that is reloaded, this replaces ours.
+    let is_hooked = || tmux.run(&["show-hooks", "-gw"]).contains("CLAUDE_STATE_TITLE");
+    tmux.run(&["set-hook", "-g", "pane-title-changed", "display -p"]);
+    until(true, is_hooked);
     // A hook on the pane hides every global one.
     tmux.run(&["set-hook", "-p", "-t", &pane, "pane-title-changed", "display -p"]);
     for (title, state) in [("[ ! ] Action Required", "needs-you"), ("⠙ shop", "working")] {
@@ -257,4 +261,27 @@ fn tmux_tells_of_a_title_only_when_more_than_its_spinner_has_changed() {
     }
     tmux.keys(&pane, &["C-d"]);
     until_has("unknown variable", expected);
+    until(false, is_hooked);
+}
+
+#[test]
+fn a_hook_of_ours_is_set_again_when_it_is_gone_but_not_when_it_is_hidden() {
+    let home = Home::new();
+    let tmux = home.tmux("default");
+    let claude = Claude::start(&tmux, "api");
+    let is_hooked = || tmux.run(&["show-hooks", "-g"]).contains("client-resized[77]");
+    until(true, is_hooked);
+    tmux.run(&["set-hook", "-t", "work", "client-resized", "display -p"]);
+    tmux.run(&["set-hook", "-g", "client-resized", "display -p"]);
+    until(true, is_hooked);
+
+    // Setting the hooks again would replace this mark.
+    tmux.run(&["set-hook", "-g", "client-resized[77]", "display -p marked"]);
+    for _ in 0..5 {
+        claude.work();
+        until_has("● api", || tmux.run(&["show", "-gqv", "@claude_summary"]));
+        claude.finish("Done.");
+        until_has("✓ api", || tmux.run(&["show", "-gqv", "@claude_summary"]));
+    }
+    assert!(tmux.run(&["show-hooks", "-g"]).contains("marked"));
 }
