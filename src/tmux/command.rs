@@ -77,14 +77,21 @@ pub fn set_pane(pane: &str, option: &str, value: Option<&str>) -> Command {
     set(SetOption::new().pane().quiet().target_pane(pane.to_owned()), option, value)
 }
 
-pub fn set_state(pane: &str, state: Option<State>) -> [Command; 2] {
-    // A `set` costs tmux a look at every window, and this mark is seldom there.
-    let unmark = format!("set-option -pqu -t {pane} {ENTERED}");
-    let if_marked = IfShell::new()
-        .not_execute()
-        .target_pane(pane.to_owned())
-        .shell_command(format!("#{{{ENTERED}}}"));
-    [set_pane(pane, STATE, state.map(State::word)), if_marked.command(unmark).build()]
+pub fn set_state(pane: &str, state: Option<State>) -> Vec<Command> {
+    let if_set = |option: &str, command: String| {
+        let condition = IfShell::new().not_execute().shell_command(format!("#{{{option}}}"));
+        condition.target_pane(pane.to_owned()).command(command).build()
+    };
+    let mut commands = vec![
+        set_pane(pane, STATE, state.map(State::word)),
+        // A `set` costs tmux a look at every window, and this mark is seldom there.
+        if_set(ENTERED, format!("set-option -pqu -t {pane} {ENTERED}")),
+    ];
+    if state.is_none() {
+        // A value on the window or the session would show through, and no unsetting would remove it.
+        commands.push(if_set(STATE, format!("set-option -pq -t {pane} {STATE} ''")));
+    }
+    commands
 }
 
 pub fn refresh_status(client: &str) -> Command {

@@ -47,6 +47,17 @@ fn among_many_at_rest_and_out_of_view_each_is_seen_to_be_suspended() {
 }
 
 #[test]
+fn a_state_on_the_window_does_not_outlive_the_panes_agent() {
+    let home = Home::new();
+    let tmux = home.tmux("default");
+    let claude = Claude::start(&tmux, "api");
+    tmux.run(&["set", "-w", "-t", &claude.pane, "@claude_state", "working"]);
+    signal(claude.pid, Signal::KILL);
+    claude.becomes("");
+    until(0, || home.records().len());
+}
+
+#[test]
 fn install_picks_up_a_session_that_was_running() {
     let home = Home::new();
     let tmux = home.tmux("default");
