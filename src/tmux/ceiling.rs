@@ -3,6 +3,7 @@
 //! It is worked out from the formats as they are written: expanding them would run the user's commands.
 
 use super::fitting::{LEFT, RIGHT, THEIRS, measurable};
+use super::titles::NAMES_WINDOW;
 
 /// What stands between the sides of tmux's own line, as [`measurable`] leaves it.
 const TABS: &str = "#{W:#{T:window-status-format}#{?window_end_flag,,#{window-status-separator}},\
@@ -14,8 +15,9 @@ const MOST_WINDOWS: usize = 30;
 
 /// A client's format that prints what [`read`] takes. Each field starts with `next`.
 pub fn fields(next: &str) -> String {
-    let tab =
-        |format| format!("{next}#I #{{n:window_name}} #{{{format}}}#{{window-status-separator}}");
+    // No hook may tell when such a name grows.
+    let name = format!("#{{?{NAMES_WINDOW},,#{{n:window_name}}}}");
+    let tab = |format| format!("{next}#I {name} #{{{format}}}#{{window-status-separator}}");
     format!(
         "#{{?#{{e|<=:#{{session_windows}},{MOST_WINDOWS}}},\
          {next}#{{{THEIRS}}}{next}#{{status-left-length}}{next}#{{status-right-length}}#{{W:{},{}}},}}",

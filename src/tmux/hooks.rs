@@ -17,17 +17,18 @@ pub const WATCHER_SLOT: u32 = 77;
 const FREQUENT: &str = "after-set-option after-set-hook window-layout-changed client-resized";
 /// Something that a person did.
 const ACTIVITY: &str = "after-kill-pane pane-exited pane-died window-linked window-unlinked \
-    window-renamed window-pane-changed session-closed session-renamed session-window-changed \
+    window-pane-changed session-closed session-renamed session-window-changed \
     client-session-changed client-detached";
 const ACTIVITY_FROM_3_3: &str = "client-focus-in client-focus-out";
 
 const SENT_KEYS: &str = "after-send-keys";
+const NEW_NAME: &str = "window-renamed";
 const NEW_TITLE: &str = "pane-title-changed";
 
 /// Those that are set for as long as the watcher runs.
 fn names(version: Version) -> impl Iterator<Item = &'static str> {
     let newer = ACTIVITY_FROM_3_3.split(' ').filter(move |_| version >= Version(3, 3));
-    FREQUENT.split(' ').chain(ACTIVITY.split(' ')).chain(newer).chain([SENT_KEYS])
+    FREQUENT.split(' ').chain(ACTIVITY.split(' ')).chain(newer).chain([SENT_KEYS, NEW_NAME])
 }
 
 fn slot(name: &str) -> String {
@@ -67,11 +68,13 @@ fn note_enter() -> String {
 
 fn set(name: &str) -> Command {
     let signal = format!("wait-for -S {CHANNEL}");
+    let signal_and_revive = format!("{signal} ; {}", run_silently("revive"));
     let command = match name {
         SENT_KEYS => note_enter(),
+        NEW_NAME => titles::unless_repeated(&signal_and_revive),
         NEW_TITLE => titles::unless_expected(&signal),
         _ if FREQUENT.split(' ').any(|frequent| frequent == name) => signal,
-        _ => format!("{signal} ; {}", run_silently("revive")),
+        _ => signal_and_revive,
     };
     SetHook::new().global().hook_name(slot(name)).command(command).build()
 }

@@ -239,15 +239,48 @@ fn a_watcher_that_is_stopped_leaves_the_pane_to_the_hook_and_one_that_runs_keeps
     until(false, || tmux.command(&["list-sessions"]).output().unwrap().status.success());
 }
 
+/// A pane at work that takes each line typed into it for its title.
+fn titled_pane(tmux: &Tmux) -> String {
+    let titles = r#"echo '{"session_id": "s"}' | claude-state hook --agent codex UserPromptSubmit
+        while read -r title; do printf '\033]0;%s\007' "$title"; done"#;
+    tmux.home.write("turn", titles);
+    let pane = tmux.shell("(exec -a codex bash turn)");
+    until("working", || tmux.state(&pane));
+    pane
+}
+
+#[test]
+fn a_window_that_is_named_after_a_spinning_title_starts_no_process() {
+    let home = Home::new();
+    let tmux = home.tmux("default");
+    tmux.set("message-limit", "100000");
+    // Only an attached client can be shown tmux's log of commands.
+    let (_screen, pane) = (tmux.attach(80), titled_pane(&tmux));
+    let show = |title: &str| {
+        tmux.keys(&pane, &[title, "Enter"]);
+        until(title, || tmux.run(&["display", "-p", "-t", &pane, "#W"]));
+    };
+    let started = || tmux.run(&["show-messages"]).matches("command: run-shell").count();
+    until_has("pane-title-changed[77]", || tmux.run(&["show-hooks", "-gw"]));
+    tmux.set("automatic-rename-format", "#T");
+    show("⠋ shop");
+    let before = started();
+    ["⠙ shop", "⠹ shop"].into_iter().for_each(show);
+    assert_eq!(started(), before);
+
+    tmux.set("@claude-state-label", "window");
+    for title in ["⠸ shop", "⠼ shop"] {
+        show(title);
+        until_has(title, || tmux.run(&["show", "-gqv", "@claude_summary"]));
+    }
+    assert!(started() > before);
+}
+
 #[test]
 fn tmux_tells_of_a_title_only_when_more_than_its_spinner_has_changed() {
     let home = Home::new();
     let tmux = home.tmux("default");
-    let titles = r#"echo '{"session_id": "s"}' | claude-state hook --agent codex UserPromptSubmit
-        while read -r title; do printf '\033]0;%s\007' "$title"; done"#;
-    home.write("turn", titles);
-    let pane = tmux.shell("(exec -a codex bash turn)");
-    until("working", || tmux.state(&pane));
+    let pane = titled_pane(&tmux);
     let variable = format!("CLAUDE_STATE_TITLE_{pane}");
     let expected =
         || text(&tmux.command(&["show-environment", "-gh", &variable]).output().unwrap());
@@ -261,7 +294,7 @@ fn tmux_tells_of_a_title_only_when_more_than_its_spinner_has_changed() {
         until(state, || tmux.state(&pane));
     }
     // With no index, as in a configuration that is reloaded, this replaces ours.
-    let is_hooked = || tmux.run(&["show-hooks", "-gw"]).contains("CLAUDE_STATE_TITLE");
+    let is_hooked = || tmux.run(&["show-hooks", "-gw"]).contains("pane-title-changed[77]");
     tmux.run(&["set-hook", "-g", "pane-title-changed", "display -p"]);
     until(true, is_hooked);
     // A hook on the pane hides every global one.
