@@ -79,6 +79,7 @@ export default (pi) => pi.on("tool_call", async ({{ input }}, {{ ui }}) => {{
 class Copilot(Agent):
     command, READY, DIALOG = "copilot", r"/ commands.*scripted", "Do you want to run"
     EXIT, TRUST = "/exit", "Do you trust the files in this folder?"
+    SHELL_MODE = "exit shell mode"
     question = (
         "ask_user",
         {
