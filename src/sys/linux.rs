@@ -195,7 +195,7 @@ pub fn children(pid: u32) -> Vec<u32> {
     text.split(' ').filter_map(|pid| pid.parse().ok()).collect()
 }
 
-/// While it stays the same, no process has started.
+/// Pids are given out in order, and start again from the lowest when they run out.
 pub fn newest_pid() -> Option<u32> {
     // Opening it costs more than reading it, and the watcher asks for as long as it runs.
     static LOAD: LazyLock<Option<File>> = LazyLock::new(|| File::open("/proc/loadavg").ok());

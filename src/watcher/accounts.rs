@@ -10,11 +10,14 @@ use crate::sessions::{Board, store};
 use crate::sys::process;
 
 const INTERVAL: Duration = Duration::from_millis(1500);
+/// Trying this many pids costs about as much as listing a desktop's processes.
+const MOST_TRIED: u32 = 64;
 
 #[derive(Default)]
 pub struct NewProcesses {
     due: Time,
     newest: Option<u32>,
+    /// Those that ran when all were last listed.
     known: HashSet<u32>,
     /// New at the last look. Each is looked at twice, since a wrapper may become the agent.
     fresh: Vec<u32>,
@@ -26,15 +29,10 @@ impl NewProcesses {
         if now < self.due {
             return Vec::new();
         }
-        let (mut pids, newest) = (std::mem::take(&mut self.fresh), process::newest_pid());
-        if newest.is_none() || newest != self.newest {
-            let all: HashSet<_> = process::pids().into_iter().collect();
-            // Those that ran before the watcher did are found by its first search.
-            self.fresh.extend(all.difference(&self.known).filter(|_| !self.known.is_empty()));
-            pids.extend(&self.fresh);
-            self.known = all;
-        }
-        (self.newest, self.due) = (newest, now + INTERVAL);
+        let started = self.started();
+        let mut pids = std::mem::replace(&mut self.fresh, started);
+        pids.extend(&self.fresh);
+        self.due = now + INTERVAL;
         let used =
             pids.iter().filter_map(|pid| agent::ALL.iter().find_map(|it| it.registry_of(*pid)));
         let new: Vec<_> =
@@ -43,5 +41,18 @@ impl NewProcesses {
             store::add_registries(new.clone());
         }
         new
+    }
+
+    /// The pids that may have come into use since the last look.
+    fn started(&mut self) -> Vec<u32> {
+        let before = std::mem::replace(&mut self.newest, process::newest_pid());
+        if let Some((before, newest)) = before.zip(self.newest)
+            && newest.checked_sub(before).is_some_and(|count| count <= MOST_TRIED)
+        {
+            return (before + 1..=newest).collect();
+        }
+        let known = std::mem::replace(&mut self.known, process::pids().into_iter().collect());
+        // Those that ran before the watcher did are found by its first search.
+        self.known.difference(&known).filter(|_| !known.is_empty()).copied().collect()
     }
 }
