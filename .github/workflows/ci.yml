@@ -15,7 +15,7 @@ jobs:
     steps:
       - uses: actions/checkout@v4
       - uses: mamba-org/setup-micromamba@v2
-      - run: rustup default 1.95.0 && rustup component add clippy rustfmt
+      - run: rustup default 1.100.1 && rustup component add clippy rustfmt
       # As root, because the real agents run in a network namespace of their own.
       - run: |
           sudo chown -R root: .
@@ -26,7 +26,7 @@ jobs:
     timeout-minutes: 30
     steps:
       - uses: actions/checkout@v4
-      - run: rustup default 1.95.0 && rustup component add clippy
+      - run: rustup default 1.100.1 && rustup component add clippy
       - run: cargo clippy --locked --all-targets -- -D warnings
       # Homebrew's ntfy for macOS has no server.
       - run: "scripts/test -- --skip pings:: --skip away:: --skip privacy:: --skip replies:: --skip services::"

@@ -25,7 +25,7 @@ jobs:
         run: |
           sudo apt-get update && sudo apt-get install -y musl-tools
           echo "CC_${TARGET//-/_}=musl-gcc" >>"$GITHUB_ENV"
-      - run: rustup default 1.95.0 && rustup target add "$TARGET"
+      - run: rustup default 1.100.1 && rustup target add "$TARGET"
       - run: cargo build --locked --release --target "$TARGET"
       - name: The tag is the program's version
         run: test "$("target/$TARGET/release/claude-state" --version)" = "claude-state ${GITHUB_REF_NAME#v}"

@@ -23,7 +23,7 @@ fn boxed(screen: &Capture) -> Option<Vec<(char, Style)>> {
     let bottom = cursor_line + lines[cursor_line..].iter().position(is_rule)?;
     let mut inside = lines[top + 1..bottom].join(&(' ', Style::default()));
     inside.retain(|(c, _)| !"│\u{200b}".contains(*c));
-    Some(inside).filter(|_| bottom > cursor_line)
+    (bottom > cursor_line).then_some(inside)
 }
 
 /// The same as text, for a prompt with no marker.

@@ -10,7 +10,7 @@ impl Session {
             Event::Asked(asked) => {
                 self.dialogs.iter_mut().find(|open| open.is_same(asked)).map(|open| &mut open.hold)
             }
-            _ => Some(&mut self.stop_hold).filter(|_| takes_reply),
+            _ => takes_reply.then_some(&mut self.stop_hold),
         };
         slot.map(|slot| slot.get_or_insert(hold));
     }

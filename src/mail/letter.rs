@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use mail_parser::{DateTime, Message, MessageParser, MimeHeaders, PartType};
+use mail_parser::{DateTime, Message, MessageParser, PartKind};
 use regex_lite::Regex;
 
 use super::html;
@@ -42,12 +42,12 @@ impl<'a> Letter<'a> {
 
     /// The id of the mail that it replies to.
     pub fn answers(&self) -> Option<&str> {
-        let ids = self.0.in_reply_to().as_text_list().or(self.0.references().as_text_list());
-        ids?.last().map(|id| &**id)
+        self.0.in_reply_to().or(self.0.references())?.last()
     }
 
     fn header(&self, name: &'static str) -> Option<String> {
-        self.0.header_raw(name).map(|value| value.trim().to_lowercase())
+        let value = self.0.headers().get(name)?.raw_value();
+        Some(String::from_utf8_lossy(value).trim().to_lowercase())
     }
 
     /// A bounce, or a receipt for delivery or reading.
@@ -58,9 +58,12 @@ impl<'a> Letter<'a> {
 
     /// For a bounce, what the server said.
     pub fn failure(&self) -> Option<String> {
-        let status =
-            self.0.parts.iter().find(|part| part.is_content_type("message", "delivery-status"))?;
-        let status = String::from_utf8_lossy(status.contents()).replace("\n ", " ");
+        let status = self
+            .0
+            .root()
+            .parts()
+            .find(|part| part.is_content_type("message", "delivery-status"))?;
+        let status = String::from_utf8_lossy(&status.decoded()).replace("\n ", " ");
         let field = |name| status.lines().find_map(|line| line.strip_prefix(name)).map(text::line);
         field("Action:").filter(|action| action == "failed")?;
         field("Diagnostic-Code:").or(field("Status:"))
@@ -72,8 +75,8 @@ impl<'a> Letter<'a> {
             LazyLock::new(|| Regex::new(NO_ANSWER).expect("a constant pattern"));
         let is_reaction = self
             .0
-            .parts
-            .iter()
+            .root()
+            .parts()
             .any(|part| part.is_content_type("text", "vnd.google.email-reaction+json"));
         !(self.is_report()
             || is_reaction
@@ -87,21 +90,17 @@ impl<'a> Letter<'a> {
 
     /// From the HTML if there is any, since that marks quotes and signatures better.
     pub fn text(&self) -> String {
-        let parts = self.0.html_bodies().filter_map(|part| match &part.body {
-            PartType::Html(html) => Some(html::to_text(html)),
-            PartType::Text(plain) => {
-                let is = |name, value: &str| {
-                    part.content_type()
-                        .and_then(|it| it.attribute(name))
-                        .is_some_and(|it| it.eq_ignore_ascii_case(value))
-                };
-                Some(if is("format", "flowed") {
-                    unwrap(plain, is("delsp", "yes"))
-                } else {
-                    plain.to_string()
-                })
-            }
-            _ => None,
+        let parts = self.0.html_body().filter_map(|part| {
+            let is = |name, value: &str| {
+                let found = part.content_type().and_then(|it| it.attribute(name));
+                found.is_some_and(|it| it.eq_ignore_ascii_case(value))
+            };
+            let text = part.text()?;
+            Some(match part.kind() {
+                PartKind::Html => html::to_text(&text),
+                _ if is("format", "flowed") => unwrap(&text, is("delsp", "yes")),
+                _ => text.into(),
+            })
         });
         parts.collect::<Vec<_>>().join("\n")
     }

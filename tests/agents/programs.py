@@ -8,7 +8,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 CLAUDE, CODEX, HERMES = "2.1.358", "0.177.4", "0.19.0"
-NODE = "26.8.2"
+NODE = "26.10.0"
 # Each program's package, and the file in it that is run. The two OpenCodes share one command.
 FROM_NPM = {
     "opencode@1": ("opencode-ai@1.19.5", "opencode-linux-*/bin/opencode"),

@@ -78,7 +78,7 @@ impl MailServer {
             let bytes = std::fs::read(file).ok()?;
             let mail = MessageParser::default().parse(&bytes)?;
             mail.from()?.first()?.name().filter(|name| *name == "claude-state")?;
-            let thread = mail.references().as_text_list()?[0].to_string();
+            let thread = mail.references()?.first()?.to_string();
             let text = mail.body_text(0)?.replace("\r\n", "\n");
             Some(Mail {
                 id: mail.message_id()?.into(),

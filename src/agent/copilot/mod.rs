@@ -118,7 +118,7 @@ impl Agent for Copilot {
         let is_shell =
             || screen::lines(screen).pop().is_some_and(|footer| footer.starts_with("Shell"));
         screen::prompt(screen, '❯')
-            .or_else(|| Some(screen::barred(screen)?.join(" ")).filter(|_| !is_shell()))
+            .or_else(|| screen::barred(screen).filter(|_| !is_shell()).map(|lines| lines.join(" ")))
     }
 
     fn read_screen(&self, screen: &Capture) -> Option<Sight> {
