@@ -111,7 +111,6 @@ impl Meter {
 
 /// By the watcher, its children and the server.
 fn spent(watcher: Option<u32>, server: u32) -> [Duration; 3] {
-    let [own, children] =
-        [own_time, childrens_time].map(|used| watcher.map(used).unwrap_or_default());
+    let [own, children] = [own_time, childrens_time].map(|used| watcher.map_or_default(used));
     [own, children, own_time(server)]
 }

@@ -52,7 +52,7 @@ impl<'a> Object<'a> {
     }
 
     pub fn object(&self, key: &str) -> Object<'a> {
-        self.get(key).map(Object).unwrap_or_default()
+        self.get(key).map_or_default(Object)
     }
 
     pub fn objects(&self, key: &str) -> impl DoubleEndedIterator<Item = Object<'a>> + use<'a> {

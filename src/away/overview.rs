@@ -31,7 +31,7 @@ impl Detail {
 pub fn overview(rows: &[Row], hosts: &[Host], detail: Detail) -> String {
     let glyphs = crate::tmux::options::Options::default();
     let line = |row: &Row| {
-        let place = row.location().map(|location| format!(" ({location})")).unwrap_or_default();
+        let place = row.location().map_or_default(|location| format!(" ({location})"));
         let masked = row.session().filter(|_| detail == Detail::Everything).map(Session::masked);
         let more = masked.iter().flat_map(|session| [session.title(), session.detail()]);
         let more = more

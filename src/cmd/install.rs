@@ -117,7 +117,7 @@ fn take_out_of_tmux() -> Result<()> {
     watcher_link::retire_version_0_1();
     for View { server, snapshot } in views {
         // A watcher that was killed has left its hooks, and its client waiting.
-        let version = snapshot.as_ref().map(|snapshot| snapshot.version).unwrap_or_default();
+        let version = snapshot.as_ref().map_or_default(|snapshot| snapshot.version);
         let options = [tmux::SUMMARY, tmux::MESSAGE].map(|name| tmux::set_global(name, None));
         server.run(
             hooks::unset_for_watcher(version)

@@ -121,7 +121,7 @@ mod tests {
         for (stage, event) in
             [(handed, prompt("other")), (Stage::New, dialog), (Stage::Waiting, Event::Ended)]
         {
-            assert!(matches!(next(stage, event, 20_000), Stage::Failed(_)));
+            std::assert_matches!(next(stage, event, 20_000), Stage::Failed(_));
         }
     }
 }

@@ -44,7 +44,7 @@ pub fn styled_lines(text: &str) -> String {
             at > 0 && part.starts_with('[') && end.is_some_and(|end| part[end..].starts_with('m'));
         // A link's address is no part of what the screen shows.
         let shown = if at > 0 && part.starts_with(']') { "" } else { part };
-        let shown = if at > 0 { shown.strip_prefix('\\').unwrap_or(shown) } else { shown };
+        let shown = if at > 0 { shown.trim_prefix('\\') } else { shown };
         format!("{}{}", if is_style { "\x1b" } else { "" }, lines(shown))
     };
     text.split('\x1b').enumerate().map(keep).collect()
@@ -149,7 +149,7 @@ fn blocks(markdown: &str) -> impl Iterator<Item = (Block, String)> {
 pub fn first_sentence(markdown: &str) -> String {
     let start = &markdown[..markdown.floor_char_boundary(4 * LINE_BYTES)];
     let prose = blocks(start).find(|(kind, _)| *kind == Block::Prose);
-    let text = prose.or_else(|| blocks(start).next()).map(|(_, text)| text).unwrap_or_default();
+    let text = prose.or_else(|| blocks(start).next()).map_or_default(|(_, text)| text);
     sentences(&line(&shorten(&text, SENTENCE_BYTES))).next().unwrap_or_default().into()
 }
 

@@ -225,9 +225,7 @@ impl<'a> Connection<'a> {
     fn spend(&mut self, bytes: usize) -> Result<(), Trouble> {
         let (now, (since, spent)) = (sys::now(), self.spent);
         self.spent = if now.since(since) > PERIOD { (now, bytes) } else { (since, spent + bytes) };
-        (self.spent.1 <= MOST_IN_A_PERIOD)
-            .then_some(())
-            .ok_or_else(|| Trouble::misbehaves("too much at once"))
+        (self.spent.1 <= MOST_IN_A_PERIOD).ok_or_else(|| Trouble::misbehaves("too much at once"))
     }
 
     fn why_it_ended(&mut self) -> Trouble {

@@ -111,7 +111,7 @@ fn unwrap(flowed: &str, drops_space: bool) -> String {
     let unwrapped = |(line, next): (&str, &str)| {
         let stands_alone = |line: &str| line == "-- " || line.starts_with('>');
         let goes_on = line.ends_with(' ') && !stands_alone(line) && !stands_alone(next);
-        let line = line.strip_prefix(' ').unwrap_or(line);
+        let line = line.trim_prefix(' ');
         match line.strip_suffix(' ').filter(|_| goes_on) {
             Some(words) => if drops_space { words } else { line }.to_owned(),
             None => format!("{line}\n"),

@@ -45,7 +45,7 @@ fn answerable(ping: Ping, session: &Session) -> Ping {
         session.dialogs().iter().rfind(|dialog| dialog.hold.is_some()).or(session.dialogs().last());
     let message =
         dialog.map_or(Some(text::lines(&session.turn().message)), |dialog| dialog.request.clone());
-    let buttons = dialog.map(buttons).unwrap_or_default();
+    let buttons = dialog.map_or_default(buttons);
     Ping { message: message.filter(|message| !message.is_empty()), buttons, ..ping }
 }
 

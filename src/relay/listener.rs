@@ -119,7 +119,7 @@ impl Listener {
 /// Text, colours and a title, and then `$ `, `# ` or `% `. An agent moves the cursor as it draws.
 fn looks_like_prompt(line: &[u8]) -> bool {
     // BusyBox asks where the cursor is after its prompt.
-    let line = line.strip_suffix(b"\x1b[6n").unwrap_or(line);
+    let line = line.trim_suffix(b"\x1b[6n");
     let is_harmless = |sequence: &[u8]| match sequence {
         [b'[', rest @ ..] => rest.iter().find(|byte| byte.is_ascii_alphabetic()) == Some(&b'm'),
         _ => !sequence.starts_with(&REPORT[1..]),

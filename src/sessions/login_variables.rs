@@ -18,9 +18,8 @@ pub fn current() -> Variables {
         .into_iter()
         .chain(store::servers())
         .find_map(|it| View::ask(it)?.snapshot);
-    let mut variables =
-        server.as_ref().and_then(|it| it.pid).map(process::variables).unwrap_or_default();
-    let mut clients = server.map(|it| it.clients).unwrap_or_default();
+    let mut variables = server.as_ref().and_then(|it| it.pid).map_or_default(process::variables);
+    let mut clients = server.map_or_default(|it| it.clients);
     clients.sort_by_key(|client| std::cmp::Reverse(client.active));
     let of_clients = clients.iter().filter_map(|client| process::variable(client.pid, AGENT));
     let mut agents = notes::current::<Option<String>>(NOTE)

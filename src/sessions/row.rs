@@ -97,7 +97,7 @@ pub fn names(rows: &[Row], label: impl Fn(&Row) -> Option<String>) -> Vec<Sessio
         }
     });
     // The last digits of a digest are those that vary most.
-    let tag = |at: usize| rows[at].key().map(|key| key.tag()[10..].into()).unwrap_or_default();
+    let tag = |at: usize| rows[at].key().map_or_default(|key| key.tag()[10..].into());
     names::choose(&all.collect::<Vec<_>>(), tag)
 }
 
@@ -230,7 +230,7 @@ impl<'a> Row<'a> {
             socket: self.server.map(|server| server.socket.to_string_lossy().into()),
             project: self.project(),
             title: self.title(),
-            detail: self.session().map(Session::detail).unwrap_or_default(),
+            detail: self.session().map_or_default(Session::detail),
             cwd: self.identity.cwd.as_ref().map(|cwd| cwd.to_string_lossy().into()),
             since: self.since().or_else(started).unwrap_or_default(),
             dated: self.session().is_some(),

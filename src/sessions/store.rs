@@ -30,7 +30,7 @@ impl Name {
     /// `id` is for processes that serve several sessions.
     pub fn without_pane(process: Option<Process>, id: Option<&str>) -> Name {
         let process = process.map(|process| format!("{}-{}", process.pid, process.start));
-        let (process, id) = (process.unwrap_or_default(), id.map(sys::digest).unwrap_or_default());
+        let (process, id) = (process.unwrap_or_default(), id.map_or_default(sys::digest));
         Name(format!("loose-{process}-{id}"))
     }
 

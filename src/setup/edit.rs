@@ -115,7 +115,7 @@ impl Edit {
         let before = files::read(&self.path)?;
         let rewrite = |rewrite: &Rewrite, bytes: &[u8]| {
             // Editors on Windows put a mark first, which some of the parsers refuse.
-            let rest = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
+            let rest = bytes.trim_prefix("\u{feff}".as_bytes());
             let changed = rewrite(rest).with_context(|| dirs::short(&self.path))?;
             anyhow::Ok([&bytes[..bytes.len() - rest.len()], &changed].concat())
         };

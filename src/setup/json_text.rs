@@ -84,7 +84,7 @@ impl<'a> Node<'a> {
     pub fn append(self, key: Option<&str>, value: &impl Serialize) -> String {
         let inside = &self.raw[1..self.raw.len() - 1];
         let end = self.span().start + 1 + inside.trim_end().len();
-        let key = key.map(|key| format!("\"{key}\": ")).unwrap_or_default();
+        let key = key.map_or_default(|key| format!("\"{key}\": "));
         let (outer, newline) = (self.indent_at(self.span().start), newline(self.text));
         if inside.trim().is_empty() {
             let inner = format!("{outer}{}", self.indent_step());

@@ -75,8 +75,7 @@ fn change(text: &str, wanted: &[Hook]) -> Option<String> {
     let yaml = |text: String| text.parse::<Document>().ok();
     for hook in wanted {
         // A JSON string is a YAML string.
-        let matcher =
-            hook.matcher.map(|matcher| format!("  matcher: {matcher}\n")).unwrap_or_default();
+        let matcher = hook.matcher.map_or_default(|matcher| format!("  matcher: {matcher}\n"));
         let list = format!("- command: {}\n{matcher}", json!(hook.command));
         match settings.get_mapping("hooks").map(|events| (events.get_sequence(hook.event), events))
         {

@@ -94,7 +94,7 @@ pub fn finish(child: &mut Child, program: &str, deadline: Instant) -> Result<Str
         let said = text::line(&String::from_utf8_lossy(&err));
         bail!("{}", if said.is_empty() { format!("{program}: {status}") } else { said });
     }
-    Ok(String::from_utf8_lossy(&out).into_owned())
+    Ok(String::from_utf8_lossy_owned(out))
 }
 
 /// As [`run`], for a program and its arguments, with no input.

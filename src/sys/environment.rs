@@ -26,7 +26,7 @@ pub struct TmuxEnvironment(Variables);
 impl TmuxEnvironment {
     pub fn of(server_pid: Option<u32>) -> TmuxEnvironment {
         let is_tmux = |pid: &u32| process::executable(*pid, "tmux").is_some();
-        TmuxEnvironment(server_pid.filter(is_tmux).map(process::variables).unwrap_or_default())
+        TmuxEnvironment(server_pid.filter(is_tmux).map_or_default(process::variables))
     }
 
     /// Of the server that `$TMUX` names, as `socket,pid,session`.

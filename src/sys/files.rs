@@ -62,7 +62,7 @@ pub fn read_end(path: &Path, limit: u64) -> io::Result<(String, bool)> {
     let size = file.ok_or(io::ErrorKind::NotFound)?.len();
     let mut bytes = vec![0; size.min(limit) as usize];
     File::open(path)?.read_exact_at(&mut bytes, size.saturating_sub(limit))?;
-    Ok((String::from_utf8_lossy(&bytes).into_owned(), size <= limit))
+    Ok((String::from_utf8_lossy_owned(bytes), size <= limit))
 }
 
 /// A file of the user's. `None` if it is missing.

@@ -28,7 +28,7 @@ pub fn path() -> PathBuf {
 
 /// [`path`] as a shell word.
 pub fn quoted() -> String {
-    shlex::try_quote(&path().to_string_lossy()).map(String::from).unwrap_or_default()
+    shlex::try_quote(&path().to_string_lossy()).map_or_default(String::from)
 }
 
 /// A shell line that runs this very program, or another copy once this one has been moved.

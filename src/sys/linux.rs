@@ -25,7 +25,7 @@ fn bytes(path: impl AsRef<Path>) -> std::io::Result<Vec<u8>> {
 }
 
 fn text(path: impl AsRef<Path>) -> std::io::Result<String> {
-    bytes(path).map(|bytes| String::from_utf8_lossy(&bytes).into())
+    bytes(path).map(String::from_utf8_lossy_owned)
 }
 
 /// Differs between any two places in which a pid can mean two processes.

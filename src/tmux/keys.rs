@@ -74,7 +74,7 @@ pub fn bind(
     for action in &ACTIONS {
         let (option, name) = (format!("{}-key", action.name), action.arguments);
         let is_ours = |bound: &Binding| action.is_run_by(&bound.commands);
-        let keys = options.map(|options| action.keys(options)).unwrap_or_default();
+        let keys = options.map_or_default(|options| action.keys(options));
         let is_free = |key: &&str| {
             binding(server, version, "prefix", key).map(|it| it.as_ref().is_none_or(is_ours))
         };

@@ -150,7 +150,7 @@ impl Snapshot {
     }
 
     pub fn parse(printed: &str, separator: &str, taken: Time) -> Snapshot {
-        let version = printed.split(separator).nth(1).map(Version::parse).unwrap_or_default();
+        let version = printed.split(separator).nth(1).map_or_default(Version::parse);
         let mut snapshot = Snapshot { taken, version, ..Snapshot::default() };
         let printed = version.unescape(printed);
         let (mut parts, mut panes) = (printed.split(separator).skip(1).peekable(), Vec::new());
@@ -160,7 +160,7 @@ impl Snapshot {
                 fields.push(&field[1..]);
             }
             if let Some(last) = fields.last_mut() {
-                *last = last.strip_suffix('\n').unwrap_or(last);
+                *last = last.trim_suffix('\n');
             }
             match kind {
                 "S" => snapshot.read_server(&fields),

@@ -96,8 +96,7 @@ fn read(server: &Server) -> Result<(Version, Options, HashMap<&'static str, Stri
     let printed = server.run(std::iter::once(print("#{version}")).chain(all.flat_map(show)))?;
     let version = Version::parse(printed.lines().next().unwrap_or_default());
     let (printed, between) = (version.unescape(&printed), format!("{separator}\n"));
-    let mut values =
-        printed.split(&between).skip(1).map(|value| value.strip_suffix('\n').unwrap_or(value));
+    let mut values = printed.split(&between).skip(1).map(|value| value.trim_suffix('\n'));
     let read = names().map(|name| (name, values.next().unwrap_or_default().into())).collect();
     Ok((version, Options::new(values), read))
 }

@@ -306,9 +306,7 @@ impl Servers {
         for (id, followed) in &self.followed {
             followed.leaving.store(true, Ordering::Relaxed);
             let View { server, snapshot } = &board.servers[id];
-            let unset = hooks::unset_for_watcher(
-                snapshot.as_ref().map(|it| it.version).unwrap_or_default(),
-            );
+            let unset = hooks::unset_for_watcher(snapshot.as_ref().map_or_default(|it| it.version));
             let titles = followed.titles.keys().map(|pane| titles::expect(pane, None));
             let _ = server.run_until(
                 unset.chain(titles).chain([hooks::signal()]),

@@ -121,7 +121,7 @@ fn a_ninth_reply_in_a_row_through_a_stop_hook_is_refused() {
     let stops = |number: usize| {
         let hook = editor_stops(&home, "ide", &format!("Reply {number}."));
         until(format!("Reply {number}."), || {
-            home.list().first().map(|row| row["detail"].clone()).unwrap_or_default()
+            home.list().first().map_or_default(|row| row["detail"].clone())
         });
         hook
     };

@@ -65,7 +65,7 @@ fn every_row_agrees_with_the_model_wherever_it_runs() {
         let own = format!("a{}", actors.len());
         let pane = tmux.shell(&format!("mkdir {own}; cd {own}; {start} {own}"));
         until_has("ready", || tmux.screen(&pane));
-        let name = host.map(|host| format!("h{host}:")).unwrap_or_default() + &own;
+        let name = host.map_or_default(|host| format!("h{host}:")) + &own;
         actors.push(Actor { tmux, pane, name, state: "", host });
     }
     (0..2).for_each(|host| _ = near.run(&["host", "add", &format!("h{host}")]));

@@ -253,7 +253,7 @@ impl Home {
         );
         let is_ours = |pid: &&str| {
             let environment = match fs::read(format!("/proc/{pid}/environ")) {
-                Ok(bytes) => String::from_utf8_lossy(&bytes).into(),
+                Ok(bytes) => String::from_utf8_lossy_owned(bytes),
                 Err(_) => text(&Command::new("ps").args(["eww", "-p", pid]).output().unwrap()),
             };
             environment.split(['\0', ' ']).any(|pair| pair == wanted)

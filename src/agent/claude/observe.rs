@@ -71,7 +71,7 @@ fn without_hooks(session: &mut Session, witness: Option<Witness>, look: Look) ->
         Some((Event::Stopped { reply, schedules, tools, .. }, _))
             if rest.status == Status::Shell =>
         {
-            let tasks = session.process().map(background_shells).unwrap_or_default();
+            let tasks = session.process().map_or_default(background_shells);
             session.apply(Event::Stopped { reply, tasks, schedules, tools }, now)
         }
         Some((event, _)) => session.apply(event, now),
@@ -95,8 +95,8 @@ fn background_shells(agent: Process) -> Vec<Task> {
 /// At some limits it asks what to do instead of waiting, and older versions just stop.
 fn note_limit(session: &mut Session, witness: Option<Witness>, look: Look) {
     let asks = witness.is_some_and(|it| it.status == Status::Menu);
-    let told_by = witness.map(|it| it.since).unwrap_or_default().max(session.turn().stopped)
-        + TRANSCRIPT_LAGS;
+    let told_by =
+        witness.map_or_default(|it| it.since).max(session.turn().stopped) + TRANSCRIPT_LAGS;
     let observation = match history::resumes(session, look) {
         Some(false) => Observation::Interrupted,
         None if !asks && look.now < told_by => {

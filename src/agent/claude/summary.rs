@@ -22,12 +22,12 @@ const SESSION_MARKS: &str = "TMUX CLAUDECODE CLAUDE_PID CLAUDE_PROJECT_DIR CLAUD
 
 /// From a hook's environment, which also has what the session's settings add.
 pub fn account(agent: Option<Process>) -> Option<Account> {
-    let arguments = agent.map(|agent| process::arguments(agent.pid)).unwrap_or_default();
+    let arguments = agent.map_or_default(|agent| process::arguments(agent.pid));
     if arguments.iter().any(|word| SETTINGS_FLAGS.iter().any(|flag| word.starts_with(flag))) {
         return None;
     }
     // Claude Code may keep its credentials from its hooks.
-    let mut variables = agent.map(|agent| process::variables(agent.pid)).unwrap_or_default();
+    let mut variables = agent.map_or_default(|agent| process::variables(agent.pid));
     variables.extend(process::variables(std::process::id()));
     variables.retain(|name, _| !SESSION_MARKS.split(' ').any(|mark| name.starts_with(mark)));
     // A project's own settings may name a program that gives the key.

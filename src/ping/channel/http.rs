@@ -141,7 +141,7 @@ impl<'a> Call<'a> {
             return Ok(response);
         }
         let body = response.body_mut().with_config().limit(64 * 1024).read_to_vec();
-        let body = String::from_utf8_lossy(&body.unwrap_or_default()).into_owned();
+        let body = String::from_utf8_lossy_owned(body.unwrap_or_default());
         let answer: Value = serde_json::from_str(&body).unwrap_or_default();
         // Slack's errors are plain text. A proxy's may be a whole page, which says no more.
         let plain = Some(answer.as_str().unwrap_or(body.trim()))

@@ -81,7 +81,7 @@ impl Ping {
     /// The body and the whole message, within `bytes`.
     pub fn long_body(&self, bytes: usize) -> String {
         let more = self.message.as_ref().filter(|message| message.trim() != self.text);
-        let more = more.map(|message| format!("\n\n{message}")).unwrap_or_default();
+        let more = more.map_or_default(|message| format!("\n\n{message}"));
         text::shorten(&(self.body() + &more), bytes)
     }
 }

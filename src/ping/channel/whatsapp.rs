@@ -175,8 +175,7 @@ impl WhatsApp {
     fn content(&self, message: &Message) -> Content {
         let words = message.body.as_deref().unwrap_or_default().trim();
         if message.direction != "inbound" {
-            let code =
-                message.error_code.map(|code| format!(" (error {code})")).unwrap_or_default();
+            let code = message.error_code.map_or_default(|code| format!(" (error {code})"));
             let why = format!(
                 "a message was not delivered{code}: {}",
                 message.error_message.as_ref().unwrap_or(&message.status)

@@ -64,7 +64,11 @@ pub fn choose() -> Result<Option<(Board, Key)>> {
         asked: None,
     };
     picker.update(Board::load());
-    let (mut terminal, _restore) = (ratatui::try_init()?, Restore);
+    let mut terminal = ratatui::try_init()?;
+    let _restore = std::mem::DropGuard::new((), |()| {
+        let _ = execute!(io::stdout(), DisableMouseCapture, DisableBracketedPaste);
+        ratatui::restore();
+    });
     execute!(io::stdout(), EnableMouseCapture, EnableBracketedPaste)?;
     listen(changes, sender);
     loop {
@@ -267,15 +271,5 @@ impl Picker {
             .chosen()
             .and_then(|chosen| self.board.row(&chosen.key))
             .context("that session has ended")
-    }
-}
-
-/// Gives the terminal back when it is dropped.
-struct Restore;
-
-impl Drop for Restore {
-    fn drop(&mut self) {
-        let _ = execute!(io::stdout(), DisableMouseCapture, DisableBracketedPaste);
-        ratatui::restore();
     }
 }

@@ -121,8 +121,7 @@ fn heading(inbox: &Inbox, columns: usize) -> Line<'static> {
         let typing = if inbox.is_typing() { "typing in " } else { "" };
         format!(" {typing}{} ", text::line(&shown.join(" · ")))
     };
-    let words =
-        text::clip(&inbox.chosen().map(about).unwrap_or_default(), columns.saturating_sub(4));
+    let words = text::clip(&inbox.chosen().map_or_default(about), columns.saturating_sub(4));
     let rule = "─".repeat(columns.saturating_sub(2 + text::width(&words)));
     let style =
         if inbox.is_typing() { Style::new().yellow().reversed() } else { Style::new().dim() };
