@@ -44,7 +44,13 @@ fn main() {
         });
     }
     if wanted("rest") {
-        with_sessions(50, 10, |tmux, _| at_rest(tmux, "50 sessions at rest", cost::WHOLE_CYCLE));
+        with_sessions(50, 10, |tmux, _| {
+            at_rest(tmux, "50 sessions at rest", cost::WHOLE_CYCLE);
+            // As on a desktop. Any new process could be an agent.
+            let starts = "while sleep 0.2; do :; done";
+            tmux.home.keep(tmux.home.command("sh").args(["-c", starts]));
+            at_rest(tmux, "the same, and five new processes a second", cost::WHOLE_CYCLE);
+        });
     }
     if wanted("title") {
         titles::at_work();

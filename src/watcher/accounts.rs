@@ -56,3 +56,23 @@ impl NewProcesses {
         self.known.difference(&known).filter(|_| !known.is_empty()).copied().collect()
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::process::Command;
+
+    use super::*;
+
+    #[test]
+    fn a_new_process_is_noticed_among_few_others_and_among_many() {
+        let mut processes = NewProcesses::default();
+        processes.started();
+        for others in [0, 2 * MOST_TRIED, 0] {
+            let mut child = Command::new("sleep").arg("60").spawn().unwrap();
+            (0..others).for_each(|_| _ = Command::new("true").status());
+            let started = processes.started();
+            child.kill().and_then(|()| child.wait()).unwrap();
+            assert!(started.contains(&child.id()), "among {others}");
+        }
+    }
+}
