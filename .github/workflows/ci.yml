@@ -15,6 +15,8 @@ jobs:
     steps:
       - uses: actions/checkout@v4
       - uses: mamba-org/setup-micromamba@v2
+      - uses: actions/setup-node@v4
+        with: { node-version: 26 }
       - run: rustup default 1.100.1 && rustup component add clippy rustfmt
       # As root, because the real agents run in a network namespace of their own.
       - run: |
@@ -26,6 +28,8 @@ jobs:
     timeout-minutes: 30
     steps:
       - uses: actions/checkout@v4
+      - uses: actions/setup-node@v4
+        with: { node-version: 26 }
       - run: rustup default 1.100.1 && rustup component add clippy
       - run: cargo clippy --locked --all-targets -- -D warnings
       # Homebrew's ntfy for macOS has no server.
