@@ -3,6 +3,7 @@
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
+use parking_lot::RwLock;
 
 use super::addressing::{Addressed, Text};
 use super::hold;
@@ -17,6 +18,9 @@ use crate::sys::{self, log};
 
 /// Services give their times in whole seconds, so a smaller difference between clocks cannot be seen.
 const SAME_CLOCK: Duration = Duration::from_secs(3);
+
+/// Held by each reader that has yet to tell the phone that it gave way.
+static GIVING_WAY: RwLock<()> = RwLock::new(());
 
 /// Sets the bookmarks for an away period that begins now.
 pub fn begin(away_since: Time) -> Result<()> {
@@ -56,11 +60,18 @@ fn give_way(channel: &str, inbox: &dyn Inbox) -> Result<()> {
     let why = format!(
         "Another machine or program has begun to read {channel}, so away mode is now off at the one that did before. To answer two machines, add one to the other with `claude-state host add`."
     );
-    log::failure(door::say(inbox, &why, None));
-    let failure = Err(anyhow::Error::msg(why));
-    // First, since the watcher may leave once away mode is off.
+    let _staying = GIVING_WAY.read();
+    let failure = Err(anyhow::Error::msg(why.clone()));
     outbox::note_result(&format!("{channel} inbox"), &failure);
-    Modes::change(|modes| modes.away_since = None).and(failure)
+    Modes::change(|modes| modes.away_since = None)?;
+    // Last, so that it is true when it is read, and a slow service cannot keep away mode on.
+    log::failure(door::say(inbox, &why, None));
+    failure
+}
+
+/// The watcher has to stay for this, though away mode is off.
+pub fn is_giving_way() -> bool {
+    GIVING_WAY.is_locked()
 }
 
 /// A moment after the wall clock's next whole second begins.

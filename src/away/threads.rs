@@ -47,5 +47,6 @@ impl AwayThreads {
 
     pub fn is_busy(&self) -> bool {
         self.delivery.as_ref().is_some_and(|delivery| !delivery.is_finished())
+            || inbox::is_giving_way()
     }
 }

@@ -373,6 +373,8 @@ fn two_machines_never_share_a_topic() {
 #[test]
 fn a_program_that_keeps_reading_the_bot_ends_away_mode_with_the_cause() {
     let (home, telegram) = away();
+    // What the message says has to be true by the time that it arrives.
+    telegram.bot().lag = std::time::Duration::from_secs(3);
     let url = format!("{}/bot{TOKEN}/getUpdates", telegram.web.url);
     until_has("Another machine or program", || {
         let _ = ureq::post(&url).send(json!({"offset": 0, "timeout": 0}).to_string());

@@ -22,6 +22,8 @@ pub struct Bot {
     pub failures: Vec<u16>,
     /// The methods that fail for as long as they are here.
     pub down: Vec<&'static str>,
+    /// How long after a message has reached the user its sender hears so.
+    pub lag: Duration,
 }
 
 pub struct Telegram {
@@ -89,7 +91,10 @@ fn answer((bot, changed): &(Mutex<Bot>, Condvar), request: &Request) -> (u16, Va
         }
         "sendMessage" => {
             bot.sent.push(body.clone());
-            json!({"message_id": bot.sent.len() - 1, "date": now()})
+            let (sent, lag) = (json!({"message_id": bot.sent.len() - 1, "date": now()}), bot.lag);
+            drop(bot);
+            std::thread::sleep(lag);
+            sent
         }
         _ => json!(true),
     };
