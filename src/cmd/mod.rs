@@ -21,7 +21,6 @@ mod wait;
 mod words;
 
 use std::io::{self, Write};
-use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::{CommandFactory, Parser};
@@ -103,7 +102,15 @@ pub enum Cli {
     Serve,
 }
 
-pub fn main() -> ExitCode {
+/// The code with which the program exits. Unlike `ExitCode`, it can be read.
+pub struct Exit(pub u8);
+
+impl Exit {
+    const SUCCESS: Exit = Exit(0);
+    const FAILURE: Exit = Exit(1);
+}
+
+pub fn main() -> Exit {
     let mut arguments = std::env::args_os().skip(1).map(|word| word.to_string_lossy().into_owned());
     let first = arguments.next();
     // Not through clap, which exits with 2 on a mistake. From a hook, that blocks the agent.
@@ -111,12 +118,12 @@ pub fn main() -> ExitCode {
         && !std::env::args_os().any(|word| word == "--help" || word == "-h")
     {
         hook::Hook::leniently(arguments).run();
-        return ExitCode::SUCCESS;
+        return Exit::SUCCESS;
     }
     // tmux runs this whenever the user moves, so it has no time for clap either.
     if first.as_deref() == Some("revive") {
         install::revive();
-        return ExitCode::SUCCESS;
+        return Exit::SUCCESS;
     }
     let cli = Cli::parse();
     if !matches!(
@@ -129,14 +136,14 @@ pub fn main() -> ExitCode {
     }
     run(cli).unwrap_or_else(|error| {
         if error.downcast_ref().map(io::Error::kind) == Some(io::ErrorKind::BrokenPipe) {
-            return ExitCode::SUCCESS;
+            return Exit::SUCCESS;
         }
         eprintln!("claude-state: {error:#}");
-        ExitCode::FAILURE
+        Exit::FAILURE
     })
 }
 
-fn run(cli: Cli) -> Result<ExitCode> {
+fn run(cli: Cli) -> Result<Exit> {
     match cli {
         Cli::Wait(wait) => return wait.run(),
         Cli::Install(install) => install.run(),
@@ -170,7 +177,7 @@ fn run(cli: Cli) -> Result<ExitCode> {
         Cli::Man => man(),
         Cli::Watch => crate::watcher::run().inspect_err(|error| log::write(error)),
     }?;
-    Ok(ExitCode::SUCCESS)
+    Ok(Exit::SUCCESS)
 }
 
 /// One page, with each subcommand's help in it.

@@ -1,10 +1,10 @@
 //! `wait`: for scripts.
 
-use std::process::ExitCode;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, anyhow, bail};
 
+use super::Exit;
 use super::words::say;
 use crate::core::{Life, Session, State, Waiter};
 use crate::sessions::store::{self, Key, Name};
@@ -65,7 +65,7 @@ impl Subject {
 }
 
 impl Wait {
-    pub fn run(self) -> Result<ExitCode> {
+    pub fn run(self) -> Result<Exit> {
         let (changes, began) = (Changes::subscribe(), Instant::now());
         let mut waiter = Waiter::new(self.until.clone(), self.now, sys::now());
         let mut subject = Subject::default();
@@ -118,7 +118,7 @@ impl Wait {
             if let Some(state) =
                 state.filter(|it| waiter.is_reached(*it, session, is_entered, sys::now()))
             {
-                return say(state).map(|()| ExitCode::SUCCESS);
+                return say(state).map(|()| Exit::SUCCESS);
             }
             // `/clear` ends a session and starts the next in the same process.
             let may_return =
@@ -157,9 +157,9 @@ impl Wait {
     }
 }
 
-fn fail(code: u8, why: &str) -> Result<ExitCode> {
+fn fail(code: u8, why: &str) -> Result<Exit> {
     eprintln!("claude-state: {why}");
-    Ok(code.into())
+    Ok(Exit(code))
 }
 
 fn have_watched(server: &Server) -> Result<()> {

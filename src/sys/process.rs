@@ -1,6 +1,6 @@
 //! Questions about single processes.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::{BTreeMap, VecDeque};
 use std::path::Path;
 
 pub use super::os::{Probe, arguments, children, cwd, executable, exit_signal, foreground, group};
@@ -10,7 +10,7 @@ pub use super::os::{
 pub use super::os::{keep_awake, newest_pid, pids, terminal, was_started_at, yield_to_others};
 use crate::core::{Life, Process};
 
-pub type Variables = HashMap<String, String>;
+pub type Variables = BTreeMap<String, String>;
 
 /// `None` if it has ended.
 fn info(pid: u32) -> Option<(Process, u32, Life)> {

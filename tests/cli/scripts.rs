@@ -84,3 +84,18 @@ fn a_choice_answers_its_own_dialog_once() {
         assert_eq!(printed(hook)["hookSpecificOutput"]["decision"]["behavior"], behavior);
     }
 }
+
+#[test]
+fn a_reader_that_has_left_is_no_failure() {
+    let (_, writer) = std::io::pipe().unwrap();
+    let output = Home::new().program(&["completions", "bash"]).stdout(writer).output().unwrap();
+    assert_eq!((output.status.code(), &*text(&output)), (Some(0), ""));
+}
+
+#[test]
+fn a_closed_input_is_an_empty_one() {
+    let home = Home::new();
+    let line = "claude-state run --job -- cat <&-";
+    let output = home.command("sh").args(["-c", line]).output().unwrap();
+    assert_eq!((output.status.code(), &*text(&output)), (Some(0), ""));
+}
