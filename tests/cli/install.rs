@@ -390,8 +390,10 @@ fn once_the_program_has_moved_the_keys_work_or_doctor_fails() {
     let tmux = home.tmux("default");
     let screen = tmux.attach(100);
     run("odd/claude-state install");
-    home.end_watcher();
+    // A new one would put the keys right, sooner or later than `doctor` looks at them.
+    let lock = home.keep_watcher_down();
     let said = run("mv odd/claude-state far/; far/claude-state doctor");
+    lock.unlock().unwrap();
     for what in [
         "settings.json do not find",
         "hooks.json do not find",
