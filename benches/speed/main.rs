@@ -22,7 +22,7 @@ use support::*;
 use terminal::{Terminal, median};
 
 /// For each comparison, and so fewer runs where each takes longer.
-const TIME_SPENT: Duration = Duration::from_secs(5);
+const TIME_SPENT: Duration = Duration::from_secs(8);
 
 fn main() {
     as_if_installed(PROGRAM);
@@ -142,7 +142,12 @@ fn commands(tmux: &Tmux, claude: &Claude, pause: Duration) {
         timed(tmux.command(&["set", "-p", "-t", "%0", "@baseline", &run.to_string()]), b"")
     };
     let list_panes = |_| timed(tmux.command(&["list-panes", "-a"]), b"");
-    let hook = |payload| timed(claude.hook_command(), &claude.payload(payload));
+    let hook = |payload| {
+        let mut command = claude.hook_command();
+        // As Claude Code has it in a terminal.
+        command.env("CLAUDE_CODE_SESSION_ATTENDED", "1");
+        timed(command, &claude.payload(payload))
+    };
     let own = |arguments: &[&str]| timed(tmux.program("%0", arguments), b"");
     let compare = |name: &str,
                    against: &str,
