@@ -2,6 +2,7 @@
 
 mod away;
 mod doctor;
+mod exit;
 mod explain;
 mod hook;
 mod host;
@@ -29,6 +30,7 @@ use crate::core::Mark;
 use crate::ping::settings::Settings;
 use crate::sys::log;
 use crate::tmux;
+pub use exit::Exit;
 
 /// The state of every coding agent, in the tmux status bar
 #[derive(Parser)]
@@ -100,14 +102,6 @@ pub enum Cli {
     Watch,
     #[command(hide = true)]
     Serve,
-}
-
-/// The code with which the program exits. Unlike `ExitCode`, it can be read.
-pub struct Exit(pub u8);
-
-impl Exit {
-    const SUCCESS: Exit = Exit(0);
-    const FAILURE: Exit = Exit(1);
 }
 
 pub fn main() -> Exit {

@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, anyhow, bail};
 
-use super::Exit;
+use super::exit::Exit;
 use super::words::say;
 use crate::core::{Life, Session, State, Waiter};
 use crate::sessions::store::{self, Key, Name};
